@@ -1,0 +1,1 @@
+"""The discrete mixture families: log densities, statistics, M-steps and sampling."""
