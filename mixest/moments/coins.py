@@ -151,8 +151,7 @@ def prony_from_counts(
     k = check_integer("n_components", n_components, 1, MAX_COINS)
     tosses = select_tosses(successes, trials, sample_weight, 2 * k - 1, f"n_components={k}")
     basis = LegendreBasis.covering(tosses, 2 * k - 1)
-    estimates = basis.estimate(tosses)
-    moments = estimates @ tosses.shares
+    moments, estimates = basis.estimate(tosses)
     # High orders are far noisier than low ones, and must not dominate a projection.
     precision = 1 / np.sqrt(estimates**2 @ tosses.shares + 1e-6)
     return _solve(moments, basis, np.diag(precision), precision * moments)

@@ -1,13 +1,16 @@
 """Moments in a Legendre basis, which keeps the digits that monomial moments lose."""
 
 from dataclasses import dataclass
-from typing import Self
+from decimal import Context, Decimal, localcontext
+from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from mixest._types import Floats
 from mixest.moments.tosses import Tosses
+
+_MAX_PRECISE_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class LegendreBasis:
         heads, trials = tosses.successes, tosses.trials
         margin = 3 * np.sqrt(heads * (1 - heads / trials) + 1)
         low, high = ((heads - margin) / trials).min(), ((heads + margin) / trials).max()
-        return cls(order, max(low, 0.0), min(high, 1.0))
+        return cls(order, max(float(low), 0.0), min(float(high), 1.0))
 
     @property
     def centre(self) -> float:
@@ -38,26 +41,37 @@ class LegendreBasis:
         """Return each polynomial (rows) at each bias (columns)."""
         return legvander((biases - self.centre) / self.radius, self.order).T
 
-    def estimate(self, tosses: Tosses) -> Floats:
-        """Return unbiased estimates of each polynomial (rows) at each row's bias (columns).
+    def estimate(self, tosses: Tosses) -> tuple[Floats, Floats]:
+        """Return unbiased estimates of each polynomial's mean, and of its value in each row."""
+        x, m, shares = tosses.successes, tosses.trials, tosses.shares
+        # The recurrence magnifies rounding by about exp(order^2 / 2m). Sampling noise hides
+        # that, but an exact histogram, which has few rows, deserves more digits.
+        if len(m) > _MAX_PRECISE_ROWS or 8 * m.min() >= self.order**2:
+            values = _run_recurrence(x, m, self.centre, self.radius, self.order)
+            return values @ shares / shares.sum(), values
+        x, m, shares = np.vectorize(Decimal, otypes=[object])([x, m, shares])
+        with localcontext(Context(prec=50)):
+            values = _run_recurrence(x, m, Decimal(self.centre), Decimal(self.radius), self.order)
+            return (values @ shares / shares.sum()).astype(float), values.astype(float)
 
-        If g(x) is unbiased for f(p) under x ~ Binomial(m, p), then x g(x) is unbiased for
-        m p f(p) + p (1 - p) f'(p). Expanding that in the basis gives the recurrence below,
-        which on [0, 1] is the one of the Hahn polynomials.
-        """
-        m, radius = tosses.trials, self.radius
-        offset = tosses.successes - m * self.centre
-        # Both vanish on [0, 1].
-        inset = (self.centre * (1 - self.centre) - radius**2) / radius
-        tilt = 1 - 2 * self.centre
-        values = np.ones((self.order + 1, len(m)))
-        slope, last_slope = np.zeros((2, len(m)))
-        for n in range(self.order):
-            step = (offset - tilt * n) * values[n] - inset * slope - tilt * last_slope
-            step = (2 * n + 1) * step - radius * n * (m + n + 1) * values[n - 1]
-            values[n + 1] = step / (radius * (n + 1) * (m - n))
-            slope, last_slope = last_slope + (2 * n + 1) * values[n], slope
-        return values
+
+def _run_recurrence(x: Any, m: Any, centre: Any, radius: Any, order: int) -> Any:
+    """Estimate the polynomials from x successes in m trials, in floats or in decimals.
+
+    If g(x) is unbiased for f(p), then x g(x) is unbiased for m p f(p) + p (1 - p) f'(p).
+    Expanding that in the basis gives this recurrence, on [0, 1] that of the Hahn polynomials.
+    """
+    offset = x - m * centre
+    # Both vanish on [0, 1].
+    inset, tilt = (centre * (1 - centre) - radius**2) / radius, 1 - 2 * centre
+    values = np.ones((order + 1, len(m)), dtype=m.dtype)
+    slope, last_slope = np.zeros((2, len(m)), dtype=m.dtype)
+    for n in range(order):
+        step = (offset - tilt * n) * values[n] - inset * slope - tilt * last_slope
+        step = (2 * n + 1) * step - radius * n * (m + n + 1) * values[n - 1]
+        values[n + 1] = step / (radius * (n + 1) * (m - n))
+        slope, last_slope = last_slope + (2 * n + 1) * values[n], slope
+    return values
 
 
 def times_argument(moments: Floats) -> Floats:

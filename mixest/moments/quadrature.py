@@ -27,7 +27,7 @@ def split_atoms(atoms: Floats, weights: Floats, n_atoms: int) -> tuple[Floats, F
     """Write the same measure with `n_atoms` atoms, by repeating the heaviest."""
     copies = np.ones(len(atoms), dtype=np.intp)
     copies[weights.argmax()] += n_atoms - len(atoms)
-    return np.repeat(atoms, copies), np.repeat(weights / copies, copies)
+    return np.repeat(atoms, copies, axis=0), np.repeat(weights / copies, copies)
 
 
 def gauss_quadrature(atoms: Any, weights: Any, n_components: int) -> tuple[Floats, Floats]:

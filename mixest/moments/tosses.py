@@ -52,7 +52,9 @@ def row_shares(sizes: Floats, copies: Floats, order: int) -> Floats:
     A longer row is less noisy, but it still shows only one component, so its weight levels off.
     """
     spare = sizes - order + 1
-    shares = copies / copies.max() * spare / (spare + order**2)
+    precision = spare / (spare + order**2)
+    # Rows of one size keep their weights to the last bit until the final division.
+    shares = copies * (precision / precision.max())
     return shares / shares.sum()
 
 
