@@ -5,6 +5,7 @@ singular values of the observable matrices between the sets.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from itertools import combinations
 
@@ -18,23 +19,50 @@ type Anchors = tuple[tuple[int, ...], ...]
 SINGULAR = 1e-11
 # The third set need not have full rank, so the directions that it lacks cost a bounded amount.
 _OPTIONAL_FLOOR = 0.02
-_ROW_VISITS = 5_000_000
-_FEWEST_TRIALS, _MOST_TRIALS, _TRIALS_WHILE_SINGULAR = 20, 200, 1_500
+_ROW_VISITS = 2_000_000
+_FEWEST_TRIALS, _MOST_TRIALS = 10, 100
+_PATIENCE_WHILE_SINGULAR = 5
 
 
-def search_anchors(
-    table: Table, n_components: int, variant: str, pivot: int | None, rng: np.random.Generator
-) -> Anchors:
-    """Return the best sets found. A `pivot` stays at the head of the third."""
+@dataclass(frozen=True)
+class AnchorPlan:
+    """What the three sets must offer, and how wide they may grow.
+
+    Wider sets average out more noise, but also follow rare patterns that fit no class.
+    """
+
+    table: Table
+    n_components: int
+    variant: str
+    wide: bool
+    pivot: int | None = None  # stays at the head of the third set
+
+    def fits(self, members: tuple[int, ...], position: int, *, stretch: bool) -> bool:
+        """Tell whether a set is small enough; `stretch` is for when rank is lacking."""
+        if len(members) == 1:
+            return True
+        if self.variant == "sequential" and position == 2:
+            return False
+        width = self.table.width(members)
+        if stretch:
+            return width <= MAX_WIDTH
+        return (self.wide or len(members) < self.n_components) and width <= max(
+            2 ** (self.n_components - 1), 16 if self.wide else 0
+        )
+
+
+def improve_anchors(plan: AnchorPlan, best: Anchors, rng: np.random.Generator) -> Anchors:
+    """Move and exchange columns while that helps, within a budget of trials."""
+    table = plan.table
     view = lru_cache(maxsize=16)(partial(make_view, table))
 
     @cache
     def spectrum(first: tuple[int, ...], second: tuple[int, ...]) -> Floats:
-        values = np.zeros(n_components)
+        values = np.zeros(plan.n_components)
         if first and second:
             left, right = view(first), view(second)
             matrix = left.whitener @ pair_moments(table, left, right) @ right.whitener
-            found = np.linalg.svdvals(matrix)[:n_components]
+            found = np.linalg.svdvals(matrix)[: plan.n_components]
             values[: len(found)] = found
         return values
 
@@ -42,26 +70,23 @@ def search_anchors(
         """Rank comes first, then conditioning."""
         first, second, third = anchors
         needed, optional = [spectrum(first, second)], [spectrum(second, third)]
-        (needed if variant == "doubling" else optional).append(spectrum(first, third))
+        (needed if plan.variant == "doubling" else optional).append(spectrum(first, third))
         lacking = np.sum(np.array(needed) < SINGULAR) + np.sum(np.array(optional)[:, 1] < SINGULAR)
         strength = np.log(np.array(needed) + SINGULAR).sum()
         return -int(lacking), strength + np.log(np.array(optional) + _OPTIONAL_FLOOR).sum() / 2
 
-    best = _deal(table, n_components, variant, pivot)
     best_score = score(best)
     budget = np.clip(_ROW_VISITS // len(table.shares), _FEWEST_TRIALS, _MOST_TRIALS)
     trials = 0
     while True:
-        neighbours = list(_neighbours(best, list(table.columns), pivot))
+        neighbours = list(_neighbours(best, list(table.columns), plan.pivot))
+        singular = best_score[0] < 0
         for index in rng.permutation(len(neighbours)):
             anchors = neighbours[index]
-            singular = best_score[0] < 0
-            if trials >= (_TRIALS_WHILE_SINGULAR if singular else budget):
+            if trials >= budget * (_PATIENCE_WHILE_SINGULAR if singular else 1):
                 return best
             if not anchors[2] or not all(
-                new == old
-                or _fits(table, new, position, n_components, variant, stretch=singular)
-                or table.width(new) <= table.width(old)
+                table.width(new) <= table.width(old) or plan.fits(new, position, stretch=singular)
                 for position, (new, old) in enumerate(zip(anchors, best, strict=True))
             ):
                 continue
@@ -74,46 +99,26 @@ def search_anchors(
             return best
 
 
-def _fits(
-    table: Table,
-    members: tuple[int, ...],
-    position: int,
-    n_components: int,
-    variant: str,
-    *,
-    stretch: bool,
-) -> bool:
-    """Tell whether a set is small enough. Wider ones add more noise than signal."""
-    if len(members) == 1:
-        return True
-    if variant == "sequential" and position == 2:
-        return False
-    if stretch:
-        return table.width(members) <= MAX_WIDTH
-    if variant != "eigen" and len(members) >= n_components:
-        return False
-    return table.width(members) <= max(16, 2 ** (n_components - 1))
-
-
-def _deal(table: Table, n_components: int, variant: str, pivot: int | None) -> Anchors:
+def deal_anchors(plan: AnchorPlan) -> Anchors:
     """Deal the columns out in order of merit, first to the sets that need full rank."""
-    pool = [index for index in table.columns if index != pivot]
+    table, pivot = plan.table, plan.pivot
+    pool = list(table.columns)
     if pivot is None:
         # Columns with many categories are worth most in the sets that need full rank.
         pivot = min(pool[:3][::-1], key=lambda index: table.columns[index].width)
-        pool.remove(pivot)
+    pool.remove(pivot)
     sets: list[tuple[int, ...]] = [(), (), (pivot,)]
 
     def contrasts(position: int) -> int:
         return sum(table.columns[index].width - 1 for index in sets[position])
 
     for index in pool:
-        needy = range(3 if variant == "doubling" else 2)
-        short = [position for position in needy if contrasts(position) < n_components - 1]
-        for position in sorted(short or range(3), key=contrasts):
+        needy = range(3 if plan.variant == "doubling" else 2)
+        short = [position for position in needy if contrasts(position) < plan.n_components - 1]
+        for position in sorted(range(3), key=lambda at: (at not in short, contrasts(at))):
             grown = (*sets[position], index)
-            stretch = bool(short) and table.width(sets[position]) < n_components
-            if _fits(table, grown, position, n_components, variant, stretch=stretch):
+            stretch = position in short and table.width(sets[position]) < plan.n_components
+            if plan.fits(grown, position, stretch=stretch):
                 sets[position] = grown
                 break
     return tuple(sets)

@@ -9,9 +9,15 @@ from mixest._input.parameters import check_choice, check_integer, make_generator
 from mixest._input.weights import check_sample_weight
 from mixest._types import Floats, Seed
 from mixest.moments.anchors import Anchors
-from mixest.moments.products_anchored import NoAnchorsError, search_and_solve, solve_anchored
+from mixest.moments.products_anchored import NoAnchorsError, solve_anchored
 from mixest.moments.products_input import check_anchors, check_answers
-from mixest.moments.products_recovery import contiguous_columns, recover_columns, to_simplex
+from mixest.moments.products_recovery import (
+    ColumnSolver,
+    contiguous_columns,
+    locate_rows,
+    to_simplex,
+)
+from mixest.moments.products_selection import search_and_solve
 from mixest.moments.products_views import encode_column, tabulate
 
 MAX_CLASSES = 8
@@ -110,16 +116,15 @@ def identify_product(
     shares = shares / shares.max()
     shares /= shares.sum()
 
-    columns, marginals = {}, {}
+    columns, probabilities = {}, []
     for index, (column, size) in enumerate(zip(contiguous_columns(codes), sizes, strict=True)):
         mass = np.bincount(column.astype(np.intp) + 1, shares, size + 1)
-        marginals[index] = to_simplex(mass[1:], np.full(size, 1 / size))[0]
+        probabilities.append(np.tile(to_simplex(mass[1:], np.full(size, 1 / size))[0], (k, 1)))
         if np.count_nonzero(mass[1:]) > 1:
             columns[index] = encode_column(mass)
     sets = None if anchors is None or k == 1 else check_anchors(anchors, columns, variant)
     if k == 1:
-        tables = [marginal[None] for marginal in marginals.values()]
-        return ProductResult(np.ones(1), tables, ((), (), ()), 1.0, False, 1.0, 1.0)
+        return ProductResult(np.ones(1), probabilities, ((), (), ()), 1.0, False, 1.0, 1.0)
 
     try:
         if sets is None:
@@ -131,16 +136,20 @@ def identify_product(
         subject = "No anchors were found that" if sets is None else "The given anchors do not"
         raise ValueError(f"{subject} expose n_components={k} classes: {error}.") from None
 
-    varying = {index: marginals[index] for index in columns}
-    recovered, clipped = recover_columns(codes, shares, varying, classes.views, classes.means)
+    solver = ColumnSolver(shares, [locate_rows(codes, v) for v in classes.views], classes.means)
     order = np.argsort(-classes.weights, kind="stable")
-    found = {index: rows[order] for index, rows in zip(varying, recovered, strict=True)}
+    projected = classes.projected
+    for index, column in enumerate(contiguous_columns(codes)):
+        if index in columns:
+            rows, clipped = solver.solve(index, column, sizes[index])
+            probabilities[index] = rows[order]
+            projected |= clipped
     return ProductResult(
         classes.weights[order],
-        [found.get(index, np.tile(marginal, (k, 1))) for index, marginal in marginals.items()],
+        probabilities,
         tuple(view.members for view in classes.views),
         float(classes.singular_values[0] / classes.singular_values[-1]),
-        classes.projected or clipped,
+        projected,
         float(classes.singular_values[-1]),
         classes.hankel_eigenvalue,
     )

@@ -1,23 +1,19 @@
-"""The classes that given or searched anchors imply, with the checks of Algorithm 3."""
+"""The classes that one choice of anchors implies, with the checks of Algorithm 3."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import hankel
 
-from mixest._types import Floats, Ints
+from mixest._types import Floats
 from mixest.moments import products_solvers as solvers
-from mixest.moments.anchors import SINGULAR, Anchors, search_anchors
-from mixest.moments.products_recovery import recover_columns, to_simplex
-from mixest.moments.products_screening import shortlist_columns
+from mixest.moments.anchors import SINGULAR, Anchors
+from mixest.moments.products_recovery import to_simplex
 from mixest.moments.products_views import (
-    Column,
     Table,
     View,
     average,
     make_view,
-    tabulate,
     triple_moments,
 )
 
@@ -102,47 +98,3 @@ def _full_rank_pencil(tensor: Floats, views: list[View], n_components: int) -> s
             f"{rank}. The data hold fewer classes, or too few columns separate them"
         )
     return pencil
-
-
-def search_and_solve(
-    codes: Ints,
-    shares: Floats,
-    columns: dict[int, Column],
-    k: int,
-    variant: str,
-    rng: np.random.Generator,
-) -> AnchoredClasses:
-    """Solve on the best anchors that can be found."""
-    if len(columns) < 3:
-        raise NoAnchorsError(f"three columns must vary, and only {len(columns)} do")
-    shortlist = shortlist_columns(codes, shares, columns, k, rng)
-    table = tabulate(codes, shares, {index: columns[index] for index in shortlist})
-
-    def solver(variant: str) -> Callable[[int | None], AnchoredClasses]:
-        return lambda pivot: solve_anchored(
-            table, search_anchors(table, k, variant, pivot, rng), k, variant, rng
-        )
-
-    pilot = _first_success(solver("eigen"), [None, *shortlist])
-    if variant == "eigen":
-        return pilot
-    # The other variants rest on one column, and pairs of columns cannot show its separation.
-    uniform = {i: np.full(len(columns[i].level_of) - 1, 1.0) for i in sorted(shortlist)}
-    profiles = recover_columns(codes, shares, uniform, pilot.views, pilot.means)[0]
-    gaps = {
-        index: np.abs(rows[:, None] - rows).sum(axis=2)[np.triu_indices(k, 1)].min()
-        for index, rows in zip(uniform, profiles, strict=True)
-    }
-    return _first_success(solver(variant), sorted(gaps, key=lambda index: -gaps[index]))
-
-
-def _first_success(
-    solve: Callable[[int | None], AnchoredClasses], pivots: Iterable[int | None]
-) -> AnchoredClasses:
-    failures = []
-    for pivot in pivots:
-        try:
-            return solve(pivot)
-        except NoAnchorsError as error:
-            failures.append(error)
-    raise failures[0]

@@ -1,6 +1,7 @@
 """From the class means of the anchors to every column (lines 23-24 of Algorithm 3)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -23,58 +24,46 @@ def contiguous_columns(answers: Ints) -> Iterator[Ints]:
         yield from copy
 
 
-def recover_columns(
-    answers: Ints,
-    shares: Floats,
-    marginals: dict[int, Floats],
-    views: list[View],
-    means: list[Floats],
-) -> tuple[list[Floats], bool]:
-    """Return the category probabilities of the columns in `marginals`, and if any was invalid.
+def locate_rows(answers: Ints, view: View) -> View:
+    """Return the view with a cell for each row of the answers, merged or not."""
+    levels = [
+        column.level_of[answers[:, member]]
+        for member, column in zip(view.members, view.columns, strict=True)
+    ]
+    return replace(view, cells=find_cells(view.columns, levels))
 
-    For a feature f that leaves a column out, E[f * (answer == c)] is linear in the joint
+
+class ColumnSolver:
+    """Finds the category probabilities of any column, given the class means of the views.
+
+    For a feature f that leaves the column out, E[f * (answer == c)] is linear in the joint
     probabilities of c and the class. The thesis solves this on one view; we use all three.
     """
-    cells = [
-        find_cells(
-            view.columns,
-            [
-                column.level_of[answers[:, member]]
-                for member, column in zip(view.members, view.columns, strict=True)
-            ],
-        ).astype(np.intp)
-        for view in views
-    ]
-    design = np.vstack(means)
-    whitener = block_diag(*(view.whitener for view in views))
-    overall = np.concatenate(
-        [
-            np.bincount(cell, shares, len(view.features)) @ view.answered
-            for view, cell in zip(views, cells, strict=True)
-        ]
-    )
-    probabilities, projected = [], False
-    for index, codes in enumerate(contiguous_columns(answers)):
-        if index not in marginals:
-            continue
-        marginal = marginals[index]
-        offsets = codes.astype(np.intp) + 1
+
+    def __init__(self, shares: Floats, views: list[View], means: list[Floats]) -> None:
+        self.shares, self.views, self.design = shares, views, np.vstack(means)
+        self.whitener = block_diag(*(view.whitener for view in views))
+        self.coverage = np.concatenate(
+            [np.bincount(view.cells, shares, len(view.features)) @ view.answered for view in views]
+        )
+
+    def solve(self, index: int, codes: Ints, n_categories: int) -> tuple[Floats, bool]:
+        """Also tell if the solution had to be made valid. Missing is -1 or `n_categories`."""
+        codes = codes.astype(np.intp)
+        codes[codes < 0] = n_categories
         sums, coverage = [], []
-        for view, cell in zip(views, cells, strict=True):
-            n_cells = len(view.features)
-            mass = np.bincount(offsets * n_cells + cell, shares, (len(marginal) + 1) * n_cells)
-            mass = mass.reshape(-1, n_cells)[1:]
-            sums.append((mass @ view.features).T)
-            usable = 1 - view.involves(index) if index in view.members else 1
-            coverage.append(mass.sum(axis=0) @ view.answered * usable)
+        for view in self.views:
+            keys = view.cells * np.intp(n_categories + 1) + codes
+            mass = np.bincount(keys, self.shares, len(view.features) * (n_categories + 1))
+            mass = mass.reshape(len(view.features), -1)[:, :-1]
+            sums.append(view.features.T @ mass)
+            coverage.append(mass.sum(axis=1) @ view.answered * view.free_of(index))
         covered = np.concatenate(coverage)
-        metric = whitener * np.sqrt(average(covered, overall))
+        metric = self.whitener * np.sqrt(average(covered, self.coverage))
         moments = average(np.vstack(sums), covered[:, None])
-        joint, _, rank, _ = np.linalg.lstsq(metric @ design, metric @ moments)
-        table, clipped = to_simplex(joint, marginal)
-        probabilities.append(table)
-        projected |= clipped or bool(rank < len(joint))
-    return probabilities, projected
+        joint, _, rank, _ = np.linalg.lstsq(metric @ self.design, metric @ moments)
+        probabilities, clipped = to_simplex(joint, moments[0])
+        return probabilities, clipped or bool(rank < len(joint))
 
 
 def to_simplex(masses: Floats, fallback: Floats) -> tuple[Floats, bool]:

@@ -103,13 +103,13 @@ class View:
     answered: Floats  # (n_cells, width)
     whitener: Floats  # (width, width): gives the features about equal, uncorrelated noise
 
-    def involves(self, member: int) -> Floats:
-        """Return 1 for the features that depend on a column, and 0 for the others."""
-        free_of = [
+    def free_of(self, member: int) -> Floats:
+        """Return 1 for the features that leave a column out, and 0 for the others."""
+        parts = [
             np.eye(column.width)[0] if index == member else np.ones(column.width)
             for index, column in zip(self.members, self.columns, strict=True)
         ]
-        return 1 - reduce(np.kron, free_of)
+        return reduce(np.kron, parts)
 
 
 def make_view(table: Table, members: tuple[int, ...]) -> View:
