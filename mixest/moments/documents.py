@@ -107,6 +107,8 @@ def _top_eigenpairs(
     block: Floats = rng.standard_normal((size, width))
     for start in range(0, basis.shape[1], width):
         earlier, stop = basis[:, :start], start + width
+        # Once the range is exhausted, this last-digit noise supplies new directions.
+        block += 1e-15 * (np.abs(block).max() or 1) * rng.standard_normal(block.shape)
         for _ in range(2):
             block = np.linalg.qr(block - earlier @ (earlier.T @ block)).Q
         basis[:, start:stop] = block

@@ -25,7 +25,8 @@ class LegendreBasis:
     def covering(cls, tosses: Tosses, order: int) -> Self:
         """Fit the interval to the data, so that coins near 1e-6 resolve like coins near 0.5."""
         heads, trials = tosses.successes, tosses.trials
-        margin = 3 * np.sqrt(heads * (1 - heads / trials) + 1)
+        # On fewer counts than the order, the estimates of high degree would overflow.
+        margin = 3 * np.sqrt(heads * (1 - heads / trials)) + order
         low, high = ((heads - margin) / trials).min(), ((heads + margin) / trials).max()
         return cls(order, max(float(low), 0.0), min(float(high), 1.0))
 
