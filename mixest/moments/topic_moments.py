@@ -8,6 +8,7 @@ get it from power sums, which are sparse matrix products.
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import combinations_with_replacement
 
@@ -56,42 +57,80 @@ def moment_matrices(documents: Documents, scores: Floats, degree: int) -> tuple[
     return arrange(moments), arrange(shifted)
 
 
+def exponents(dimension: int, order: int) -> Ints:
+    """Return one row of exponents per monomial of degree 1 to `order`."""
+    monomials = (m for n in range(1, order + 1) for m in _monomials(dimension, n))
+    return np.array([np.bincount(monomial, minlength=dimension) for monomial in monomials])
+
+
+def moments_with_covariance(
+    documents: Documents, scores: Floats, order: int
+) -> tuple[Floats, Floats]:
+    """Return the moments that `exponents` lists, and their covariance between documents."""
+    d = scores.shape[1]
+    orderings = np.concatenate([_orderings(d, n) for n in range(1, order + 1)])
+    shares = documents.shares(order)
+    mean, second = np.zeros(len(orderings)), np.zeros((len(orderings), len(orderings)))
+    for rows, _, symmetric in _expand(documents, shares, _word_powers(scores, order)):
+        lengths = documents.lengths[rows]
+        estimates = np.vstack([symmetric[n] / _subsets(lengths, n) for n in range(1, order + 1)])
+        estimates /= orderings[:, None]
+        mean += estimates @ shares[rows]
+        second += (estimates * shares[rows]) @ estimates.T
+    return mean, second - np.outer(mean, mean)
+
+
 def _coordinate_moments(documents: Documents, scores: Floats, order: int) -> list[Floats]:
     """Return the mean of every monomial in the coordinates, for each degree up to `order`."""
     d = scores.shape[1]
-    orderings = [_orderings(d, n) for n in range(order + 1)]
     word_powers = _word_powers(scores, order - 1)
     shares = documents.shares(order)
-    totals = [np.zeros(len(row)) for row in orderings]
-    top_word_weights = np.zeros(len(scores))
-
-    rows = np.flatnonzero(shares)
-    step = max(_BLOCK_ENTRIES // sum(map(len, orderings[:-1])), 1)
-    for block in np.split(rows, range(step, len(rows), step)):
-        counts, lengths = documents.counts[block], documents.lengths[block]
-        # Scores are divided by the length, so that long documents cannot overflow.
-        power_sums = [
-            (-1) ** (n - 1) * orderings[n][:, None] * (counts @ powers).T.copy() * lengths**-n
-            for n, powers in enumerate(word_powers)
-        ]
-        symmetric: list[Floats] = [np.ones((1, len(block)))]
-        weights = shares[block]
-        for n in range(1, order):
-            weights = weights * n * lengths / (lengths - n + 1)
-            symmetric.append(_next_symmetric(power_sums, symmetric, d))
-            totals[n] += symmetric[n] @ weights
-        # The top degree has most of the monomials, and only their averages are needed.
-        weights = weights * lengths / (lengths - order + 1)
+    totals = [np.zeros(len(_monomials(d, n))) for n in range(order + 1)]
+    top_row_weights = np.zeros(len(shares))
+    for rows, power_sums, symmetric in _expand(documents, shares, word_powers):
+        lengths = documents.lengths[rows]
+        for n in range(order):
+            totals[n] += symmetric[n] @ (shares[rows] / _subsets(lengths, n))
+        # The top degree has most of the monomials, so it is averaged without being formed.
+        weights = shares[rows] / (order * _subsets(lengths, order))
         for n in range(1, order):
             terms = power_sums[n] @ (symmetric[order - n] * weights).T
             np.add.at(totals[order], _products(d, n, order - n), terms)
-        top_word_weights += counts.T @ (weights * lengths**-order)
+        top_row_weights[rows] = weights * lengths**-order
 
-    top_power_sum = np.empty(len(orderings[order]))
-    top_power_sum[_products(d, 1, order - 1)] = (scores.T * top_word_weights) @ word_powers[-1]
-    totals[order] += (-1) ** (order - 1) * orderings[order] * top_power_sum
-    totals[0][0] = 1
-    return [total / count for total, count in zip(totals, orderings, strict=True)]
+    top_power_sum = np.empty(len(totals[order]))
+    weighted_scores = scores.T * (documents.counts.T @ top_row_weights)
+    top_power_sum[_products(d, 1, order - 1)] = weighted_scores @ word_powers[-1]
+    totals[order] += (-1) ** (order - 1) * _orderings(d, order) * top_power_sum
+    return [total / _orderings(d, n) for n, total in enumerate(totals)]
+
+
+def _expand(
+    documents: Documents, shares: Floats, word_powers: list[Floats]
+) -> Iterator[tuple[Ints, list[Floats], list[Floats]]]:
+    """Yield blocks of rows with their signed power sums and elementary symmetric polynomials.
+
+    Scores are divided by the document's length, so that long documents cannot overflow.
+    """
+    d = word_powers[1].shape[1]
+    factors = [(-1) ** (n + 1) * _orderings(d, n)[:, None] for n in range(len(word_powers))]
+    used = np.flatnonzero(shares)
+    step = max(_BLOCK_ENTRIES // sum(map(len, factors)), 1)
+    for rows in np.split(used, range(step, len(used), step)):
+        counts, lengths = documents.counts[rows], documents.lengths[rows]
+        power_sums = [
+            factors[n] * (counts @ powers).T.copy() * lengths**-n
+            for n, powers in enumerate(word_powers)
+        ]
+        symmetric: list[Floats] = [np.ones((1, len(rows)))]
+        while len(symmetric) < len(power_sums):
+            symmetric.append(_next_symmetric(power_sums, symmetric, d))
+        yield rows, power_sums, symmetric
+
+
+def _subsets(lengths: Floats, size: int) -> Floats:
+    """Return C(length, size) / length^size."""
+    return np.prod(1 - np.arange(size)[:, None] / lengths, axis=0) / float(math.factorial(size))
 
 
 def _word_powers(scores: Floats, order: int) -> list[Floats]:

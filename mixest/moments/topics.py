@@ -10,16 +10,15 @@ from scipy.special import logsumexp
 from mixest._input.parameters import check_integer, make_generator
 from mixest._types import Floats, Seed
 from mixest.moments.documents import Documents, TopicSpace, check_documents, find_topic_space
-from mixest.moments.hankel import ROUNDING, condition_number
+from mixest.moments.hankel import ROUNDING
 from mixest.moments.quadrature import split_atoms
-from mixest.moments.topic_moments import moment_matrices
+from mixest.moments.topic_points import Points, locate_points, refit_points
 
 MAX_TOPICS = 32
 # Limits on the designs that are tried after the first.
 _MAX_DESIGNS = 16
 _MAX_MONOMIALS = 500
 _MAX_OPERATIONS = 2e9
-_N_DIRECTIONS = 20
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,9 @@ def identify_topics(
     """Find the k topics of documents that each draw all their words from one topic.
 
     The topics are located in d <= k - 1 coordinates from moments up to order 2t + 1. Several
-    designs (d, t) are solved, and the one with the highest likelihood is returned. t = 1 is the
-    usual tensor method; a larger t also separates topics that are linearly dependent.
+    designs (d, t) are solved, and the one with the highest likelihood is kept. t = 1 is the
+    usual tensor method; a larger t also separates topics that are linearly dependent. A small
+    design is then refitted to its moments by weighted least squares. There is no EM step.
 
     Parameters
     ----------
@@ -92,11 +92,20 @@ def identify_topics(
 
     designs = _choose_designs(documents, k, dimension)
     space = find_topic_space(documents, dimension, rng)
-    results = [_solve(documents, space, pooled, k, design, rng) for design in designs]
-    scores = np.array([_mean_log_likelihood(documents, result) for result in results])
+
+    def score(points: Points) -> float:
+        return _mean_log_likelihood(documents, _to_model(points, space, pooled, k))
+
+    solutions = [locate_points(documents, space.scores[:, :d], k, t, rng) for d, t in designs]
+    scores = np.array([score(points) for points in solutions])
     # On exact moments several designs are right, and only conditioning tells them apart.
-    tied = np.flatnonzero(scores >= scores.max() - 1e-13 * (1 + abs(scores.max())))
-    return min((results[i] for i in tied), key=lambda result: result.condition_number)
+    rounding = 1e-13 * (1 + abs(scores.max()))
+    tied = np.flatnonzero(scores >= scores.max() - rounding)
+    best = min((solutions[i] for i in tied), key=lambda points: points.condition_number)
+    refitted = refit_points(best, documents, space.scores)
+    if refitted is not best and score(refitted) > scores.max() + rounding:
+        best = refitted
+    return _to_model(best, space, pooled, k)
 
 
 def _least_degree(k: int, dimension: int) -> int:
@@ -131,49 +140,24 @@ def _choose_designs(documents: Documents, k: int, dimension: int) -> list[tuple[
     return designs
 
 
-def _solve(
-    documents: Documents,
-    space: TopicSpace,
-    pooled: Floats,
-    k: int,
-    design: tuple[int, int],
-    rng: np.random.Generator,
-) -> TopicResult:
-    d, degree = design
-    gram, shifted = moment_matrices(documents, space.scores[:, :d], degree)
-    values, vectors = np.linalg.eigh(gram)
-    values, vectors = values[-k:], vectors[:, -k:]
-    noise = 1e-13 * values[-1]
-    indefinite = values[0] < -noise
-    values, vectors = values[values > noise], vectors[:, values > noise]
-    whitening = vectors / np.sqrt(values)
-    coordinates, rotation = _diagonalise_jointly(whitening.T @ shifted @ whitening, rng)
-    weights = ((vectors[0] * np.sqrt(values)) @ rotation) ** 2 + np.finfo(float).tiny
-
-    topics = space.origin + coordinates @ space.directions[:, :d].T
+def _to_model(points: Points, space: TopicSpace, pooled: Floats, k: int) -> TopicResult:
+    d = points.coordinates.shape[1]
+    topics = space.origin + points.coordinates @ space.directions[:, :d].T
     deficit = -np.minimum(topics, 0).sum(axis=1, keepdims=True)
     # Zeros would make documents impossible. The floor follows the noise, so exact zeros stay.
     topics = np.maximum(topics, 0.1 * np.minimum(deficit, 1) * pooled)
-    topics, weights = split_atoms(topics, weights / weights.sum(), k)
+    topics, weights = split_atoms(topics, points.weights, k)
     order = np.argsort(-weights, kind="stable")
     return TopicResult(
         weights[order],
         (topics / topics.sum(axis=1, keepdims=True))[order],
-        condition_number(gram, k),
-        projected=bool(indefinite or deficit.max() > ROUNDING),
+        points.condition_number,
+        projected=bool(points.indefinite or deficit.max() > ROUNDING),
     )
 
 
-def _diagonalise_jointly(matrices: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Return the diagonals (one column per matrix) and the rotation that gives them."""
-    mixed = np.tensordot(rng.standard_normal((_N_DIRECTIONS, len(matrices))), matrices, 1)
-    rotations = np.linalg.eigh(mixed).eigenvectors
-    rotated = rotations.mT[:, None] @ matrices @ rotations[:, None]
-    best = (np.triu(rotated, 1) ** 2).sum(axis=(1, 2, 3)).argmin()
-    return np.diagonal(rotated[best], axis1=1, axis2=2).T, rotations[best]
-
-
 def _mean_log_likelihood(documents: Documents, model: TopicResult) -> float:
-    log_topics = np.log(np.maximum(model.probabilities, np.finfo(float).tiny))
-    joint = documents.counts @ log_topics.T + np.log(model.weights)
+    tiny = np.finfo(float).tiny
+    log_topics = np.log(np.maximum(model.probabilities, tiny))
+    joint = documents.counts @ log_topics.T + np.log(np.maximum(model.weights, tiny))
     return float(np.average(logsumexp(joint, axis=1), weights=documents.copies))

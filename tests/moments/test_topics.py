@@ -12,7 +12,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.stats import multinomial
 
 from mixest.moments.documents import check_documents
-from mixest.moments.topic_moments import moment_matrices
+from mixest.moments.topic_moments import exponents, moment_matrices, moments_with_covariance
+from mixest.moments.topic_points import Points, refit_points
 from mixest.moments.topics import MAX_TOPICS, identify_topics
 
 DEPENDENT = np.array([[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8], [0.45, 0.45, 0.1]])
@@ -50,6 +51,19 @@ def test_moment_matrices_average_over_distinct_tokens():
     gram, shifted = moment_matrices(check_documents([[2, 1, 1, 2]], None), scores, 2)
     assert_allclose(gram, brute_force(()), atol=1e-12)
     assert_allclose(shifted, [brute_force((0,)), brute_force((1,))], atol=1e-12)
+
+
+def test_refitting_returns_to_the_points_that_have_the_moments():
+    documents = check_documents(*every_document(WEIGHTS, DEPENDENT, [6, 7]))
+    scores = np.random.default_rng(0).standard_normal((3, 2))
+    truth = DEPENDENT @ scores
+    moments, covariance = moments_with_covariance(documents, scores, 5)
+    assert_allclose(moments, (truth ** exponents(2, 5)[:, None]).prod(axis=2) @ WEIGHTS)
+    assert np.linalg.eigvalsh(covariance)[0] > -1e-12
+    start = Points(1.05 * truth, np.full(4, 0.25), 5, condition_number=1, indefinite=False)
+    refitted = refit_points(start, documents, scores)
+    assert_allclose(refitted.coordinates, truth, atol=1e-6)
+    assert_allclose(refitted.weights, WEIGHTS, atol=1e-6)
 
 
 @pytest.mark.parametrize(
