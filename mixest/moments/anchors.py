@@ -73,7 +73,8 @@ def improve_anchors(plan: AnchorPlan, best: Anchors, rng: np.random.Generator) -
         (needed if plan.variant == "doubling" else optional).append(spectrum(first, third))
         lacking = np.sum(np.array(needed) < SINGULAR) + np.sum(np.array(optional)[:, 1] < SINGULAR)
         strength = np.log(np.array(needed) + SINGULAR).sum()
-        return -int(lacking), strength + np.log(np.array(optional) + _OPTIONAL_FLOOR).sum() / 2
+        strength += np.log(np.array(optional) + _OPTIONAL_FLOOR).sum() / 2
+        return -int(lacking), float(strength)
 
     best_score = score(best)
     budget = np.clip(_ROW_VISITS // len(table.shares), _FEWEST_TRIALS, _MOST_TRIALS)

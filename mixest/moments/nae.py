@@ -27,7 +27,7 @@ class NaeDeficiency:
         ``len(features) - len(components)``, the thesis's epsilon. It is -1 when the NAE
         condition holds, and lower otherwise.
     components : tuple of int
-        A set of components that attains it.
+        A smallest set of components that attains it.
     features : tuple of int
         The features that are not constant on those components.
     """
@@ -52,6 +52,22 @@ def _match(differs: Bools) -> Ints:
     return maximum_bipartite_matching(csr_array(differs), perm_type="column")
 
 
+def _worst_set(differs: Bools) -> NaeDeficiency:
+    """Follow alternating paths from the unmatched components to the most deficient set."""
+    matching = _match(differs)
+    members = matching < 0
+    while True:
+        features = np.flatnonzero(differs[members].any(axis=0))
+        reached = members | np.isin(matching, features)
+        if (reached == members).all():
+            break
+        members = reached
+    components = np.flatnonzero(members)
+    return NaeDeficiency(
+        len(features) - len(components), tuple(components.tolist()), tuple(features.tolist())
+    )
+
+
 def nae_deficiency(probabilities: Any, *, tol: float = 0.0) -> NaeDeficiency:
     """Minimise, over sets of components, the features that vary on the set less its size.
 
@@ -72,21 +88,8 @@ def nae_deficiency(probabilities: Any, *, tol: float = 0.0) -> NaeDeficiency:
     NaeDeficiency(deficiency=-2, components=(0, 1, 2), features=(0,))
     """
     colours = _colour(probabilities, tol)
-    matchings = [_match(colours != member) for member in colours]
-    worst = int(np.argmax([(matching < 0).sum() for matching in matchings]))
-    differs, matching = colours != colours[worst], matchings[worst]
-    # Alternating paths from the unmatched components reach the set that violates Hall's bound.
-    members = matching < 0
-    while True:
-        features = np.flatnonzero(differs[members].any(axis=0))
-        reached = members | np.isin(matching, features)
-        if (reached == members).all():
-            break
-        members = reached
-    components = np.flatnonzero(members)
-    return NaeDeficiency(
-        len(features) - len(components), tuple(components.tolist()), tuple(features.tolist())
-    )
+    witnesses = (_worst_set(colours != member) for member in colours)
+    return min(witnesses, key=lambda found: (found.deficiency, len(found.components)))
 
 
 def satisfies_nae(probabilities: Any, *, tol: float = 0.0) -> bool:

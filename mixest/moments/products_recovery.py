@@ -54,8 +54,8 @@ class ColumnSolver:
         sums, coverage = [], []
         for view in self.views:
             keys = view.cells * np.intp(n_categories + 1) + codes
-            mass = np.bincount(keys, self.shares, len(view.features) * (n_categories + 1))
-            mass = mass.reshape(len(view.features), -1)[:, :-1]
+            flat = np.bincount(keys, self.shares, len(view.features) * (n_categories + 1))
+            mass = flat.reshape(len(view.features), -1)[:, :-1]
             sums.append(view.features.T @ mass)
             coverage.append(mass.sum(axis=1) @ view.answered * view.free_of(index))
         covered = np.concatenate(coverage)

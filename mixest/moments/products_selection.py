@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import batched
 
 import numpy as np
+from scipy.spatial.distance import pdist
 from scipy.special import logsumexp
 
 from mixest._types import Floats, Ints
@@ -19,7 +20,7 @@ from mixest.moments.products_views import Column, Table, tabulate
 
 # Estimates are clipped at zero, where one stray answer would otherwise decide the comparison.
 _FLOOR = 1e-3
-_PLANS_PER_ROUND = 2
+_SMALL_TABLE = 5_000
 
 
 @dataclass(frozen=True)
@@ -44,24 +45,27 @@ def search_and_solve(
     table = tabulate(answers, shares, {index: columns[index] for index in shortlist})
     plans = [AnchorPlan(table, n_components, "eigen", wide) for wide in (True, False)]
     plans += [AnchorPlan(table, n_components, "eigen", False, pivot) for pivot in shortlist]
-    best = _best_candidate(plans, rng)
+    # Small tables are the noisiest, and the cheapest to solve again.
+    best = _best_candidate(plans, 5 if len(table.shares) <= _SMALL_TABLE else 2, rng)
     if variant == "eigen":
         return best.classes
 
     # The other variants rest on one column, and pairs of columns cannot show its separation.
     def gap(index: int) -> float:
         rows = best.probabilities[index]
-        return np.abs(rows[:, None] - rows).sum(axis=2)[np.triu_indices(n_components, 1)].min()
+        return float(pdist(rows, "cityblock").min())
 
     pivots = sorted(shortlist, key=gap, reverse=True)
     plans = [AnchorPlan(table, n_components, variant, False, pivot) for pivot in pivots]
-    return _best_candidate(plans, rng).classes
+    return _best_candidate(plans, 2, rng).classes
 
 
-def _best_candidate(plans: list[AnchorPlan], rng: np.random.Generator) -> _Candidate:
+def _best_candidate(
+    plans: list[AnchorPlan], per_round: int, rng: np.random.Generator
+) -> _Candidate:
     """Return the likeliest estimate from the first round of plans that yields any."""
     failures = {}
-    for batch in batched(plans, _PLANS_PER_ROUND, strict=False):
+    for batch in batched(plans, per_round, strict=False):
         candidates = {}
         for plan in batch:
             dealt = deal_anchors(plan)
