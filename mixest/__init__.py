@@ -1,1 +1,4 @@
 """scikit-learn estimators for mixture models."""
+
+from mixest._estimators.binomial import BinomialMixture
+from mixest._estimators.product import ProductMixture

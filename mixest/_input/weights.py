@@ -7,6 +7,8 @@ import numpy as np
 from mixest._input.parameters import reject
 from mixest._types import Floats
 
+_LARGEST_WEIGHT = 1e15
+
 
 def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
     """Return one finite, non-negative weight per row. The result may be read-only."""
@@ -31,4 +33,17 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
         raise ValueError(
             "sample_weight is zero in every row; at least one weight must be positive."
         )
+    if weights.max() > _LARGEST_WEIGHT:
+        raise ValueError(
+            f"sample_weight counts rows, up to {_LARGEST_WEIGHT:.0e} each; "
+            f"row {weights.argmax()} has {weights.max():g}."
+        )
     return weights
+
+
+def row_unit(weights: Floats) -> float:
+    """What one row counts for: less than 1 only when the weights are shares, not counts.
+
+    Tolerances and pseudo-counts are in these units, so that tiny weights do not drown in them.
+    """
+    return min(1.0, float(weights.mean()))

@@ -1,0 +1,92 @@
+"""Restarts: batches of starts over joblib, in rounds that end when the starts agree."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from mixest._types import Floats
+
+_FEWEST_AGREEING = 4
+_AGREEING_SHARE = 0.25
+_MOST_ROUNDS = 12
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one start reached. A start derived from earlier outcomes is not `independent`."""
+
+    kind: str
+    parameters: Floats
+    objective: float
+    independent: bool = True
+
+
+type Batch = Callable[[], list[Outcome]]
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def single_threaded_blas() -> AbstractContextManager[object]:
+    """Keep BLAS to one thread: our products are cache-sized, and `n_jobs` owns the cores.
+
+    It also makes sums round the same way in every worker.
+    """
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+def _run[Result](task: Callable[[], Result]) -> Result:
+    with single_threaded_blas():
+        return task()
+
+
+def run_tasks[Result](tasks: Iterable[Callable[[], Result]], n_jobs: int | None) -> list[Result]:
+    """Run tasks that carry their own seeds, so that results do not depend on `n_jobs`."""
+    # The outer limit keeps threads from restoring each other's settings out of order.
+    with single_threaded_blas():
+        return Parallel(n_jobs, prefer="threads")(delayed(_run)(task) for task in tasks)
+
+
+def starts_agree(outcomes: Sequence[Outcome], margin: float) -> bool:
+    """Whether the best optimum is so easy to reach that a better one is unlikely to hide."""
+    best = max(outcome.objective for outcome in outcomes)
+    hits = [outcome.objective >= best - margin for outcome in outcomes if outcome.independent]
+    return sum(hits) >= max(_FEWEST_AGREEING, _AGREEING_SHARE * len(hits))
+
+
+def search_in_rounds(
+    propose: Callable[[list[Outcome]], list[Batch]],
+    outcomes: Sequence[Outcome] = (),
+    *,
+    margin: float,
+    patience: int,
+    n_jobs: int | None,
+) -> list[Outcome]:
+    """Add rounds until the starts agree, or `patience` rounds in a row gain under `margin`."""
+    outcomes = list(outcomes)
+    idle_rounds = 0
+    for _ in range(_MOST_ROUNDS):
+        before = max((outcome.objective for outcome in outcomes), default=-np.inf)
+        for batch in run_tasks(propose(outcomes), n_jobs):
+            outcomes += batch
+        gained = max(outcome.objective for outcome in outcomes) > before + margin
+        idle_rounds = 0 if gained else idle_rounds + 1
+        if idle_rounds >= patience or starts_agree(outcomes, margin):
+            break
+    return outcomes
+
+
+def distinct_leaders(outcomes: Sequence[Outcome], margin: float) -> list[int]:
+    """Return the position of one outcome for each optimum, best first."""
+    leaders: list[int] = []
+    for position in np.argsort([-outcome.objective for outcome in outcomes], kind="stable"):
+        if not leaders or outcomes[position].objective < outcomes[leaders[-1]].objective - margin:
+            leaders.append(int(position))
+    return leaders
