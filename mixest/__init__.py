@@ -2,3 +2,4 @@
 
 from mixest._estimators.binomial import BinomialMixture
 from mixest._estimators.product import ProductMixture
+from mixest._estimators.mash import MashRhoEM

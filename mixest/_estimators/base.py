@@ -19,7 +19,6 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mixest._families.likelihood import softmax_in_place
 from mixest._input.parameters import (
     check_choice,
     check_integer,
@@ -28,8 +27,9 @@ from mixest._input.parameters import (
     make_generator,
 )
 from mixest._input.tables import Table, read_table
-from mixest._input.weights import check_sample_weight
-from mixest._optimize.restarts import single_threaded_blas
+from mixest._input.weights import check_sample_weight, refuse_empty
+from mixest._optimize.parallel import single_threaded_blas
+from mixest._optimize.softmax import softmax_in_place
 from mixest._types import Bools, Floats, Ints, Seed
 
 MOST_STARTS = 100_000
@@ -235,8 +235,3 @@ class Mixture(
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def refuse_empty(n_observed_rows: float) -> None:
-    if not n_observed_rows:
-        raise ValueError("X holds no data: every row is empty or has zero weight.")

@@ -3,13 +3,13 @@
 import numpy as np
 from sklearn.utils import Tags
 
-from mixest._estimators.base import refuse_empty
 from mixest._estimators.discrete import DiscreteMixture, Rows
 from mixest._families.binomial import coin_parameters, log_coefficients, toss_table
 from mixest._families.table import CellTable
 from mixest._input.rows import merge_rows
 from mixest._input.tables import Table
 from mixest._input.tosses import Trials, check_n_trials, read_tosses
+from mixest._input.weights import refuse_empty
 from mixest._types import Floats, Ints
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from mixest._estimators.base import refuse_empty
 from mixest._estimators.discrete import DiscreteMixture, Rows, warn_not_identifiable
 from mixest._families.product import answer_table, draw_answers
 from mixest._input.labels import MISSING, UNSEEN
@@ -14,11 +13,11 @@ from mixest._input.parameters import check_probabilities, reject
 from mixest._input.rows import merge_rows
 from mixest._input.survey import decode_answers, encode_answers, learn_answers
 from mixest._input.tables import Table
+from mixest._input.weights import refuse_empty
 from mixest._starts.random import central_starts, uniform_starts
 from mixest._starts.search import Kind
 from mixest._starts.spectral import spectral_starts
 from mixest._types import Bools, Floats, Ints, Seed
-
 lazy from mixest.moments.products import identify_product
 
 _KINDS = [

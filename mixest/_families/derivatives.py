@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixest._families.likelihood import LEAST_COUNT, CellLikelihood, softmax_in_place
+from mixest._families.likelihood import LEAST_COUNT, CellLikelihood
 from mixest._families.table import Cells, CellTable
 from mixest._optimize.newton import Quadratic
+from mixest._optimize.softmax import softmax_in_place
 from mixest._types import Floats, Ints
 
 MOST_FREE_PARAMETERS = 4000

@@ -11,25 +11,14 @@ from functools import cached_property
 import numpy as np
 
 from mixest._families.table import CellTable, Matrix
+from mixest._optimize.softmax import softmax_in_place
 from mixest._types import Floats
 
 _BLOCK_BYTES = 2**18
 _FEWEST_BLOCK_ROWS = 256
-# Ratios below these vanish in any sum, and their products would be slow denormal numbers.
-_LEAST_EXPONENT = {4: -40.0, 8: -300.0}
 # Keeps logs finite, and lets an emptied cell or class grow again.
 LEAST_COUNT = 1e-14
 LEAST_PROBABILITY = 1e-300
-
-
-def softmax_in_place(log_joint: Floats) -> tuple[Floats, Floats]:
-    """Exponentiate along the first axis, unnormalised; return the sums and the log densities."""
-    peaks = log_joint.max(axis=0)
-    log_joint -= peaks
-    np.maximum(log_joint, _LEAST_EXPONENT[log_joint.itemsize], out=log_joint)
-    np.exp(log_joint, out=log_joint)
-    sums = log_joint.sum(axis=0)
-    return sums, peaks + np.log(sums)
 
 
 def log_joint_blocks(

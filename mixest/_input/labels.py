@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mixest._input.parameters import reject
-from mixest._input.tables import MISSING_MARKERS, Table, clean_value
+from mixest._input.tables import MISSING_MARKERS, Table, clean_value, locate
 from mixest._types import Bools, Ints
 
 MISSING = -1
@@ -193,7 +193,7 @@ def check_categories(categories: Any, table: Table) -> list[list[Any] | None]:
         labels = [clean_value(label) for label in given]
         if None in labels or len(set(map(label_key, labels))) < len(labels):
             reject("categories", accepts, categories)
-        declared[table.locate("categories", column)] = labels
+        declared[locate("categories", column, table.names, n_columns)] = labels
     return declared
 
 

@@ -29,17 +29,13 @@ class Table:
     def shape(self) -> tuple[int, int]:
         return self.source.shape
 
+    @property
+    def row_names(self) -> Any:
+        return None if self.names is None else nw.maybe_get_index(self.source)
+
     def describe(self, position: int) -> str:
         """Name a column for a message."""
         return f"column {self.names[position]!r}" if self.names else f"column {position}"
-
-    def locate(self, parameter: str, column: object) -> int:
-        """Return the position of a column that a parameter gives by name or by position."""
-        if self.names and column in self.names:
-            return self.names.index(str(column))
-        if not (is_integer(column) and 0 <= column < self.shape[1]):
-            raise ValueError(f"{parameter} names {column!r}, which is not a column of X.")
-        return int(column)
 
     def column(self, position: int) -> np.ndarray:
         if isinstance(self.source, np.ndarray):
@@ -58,6 +54,18 @@ class Table:
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return map(self.column, range(self.shape[1]))
+
+
+def locate(parameter: str, column: object, names: list[str] | None, n_columns: int) -> int:
+    """Return the position of a column that a parameter gives by name or by position."""
+    if names and isinstance(column, str) and column in names:
+        return names.index(column)
+    if not (is_integer(column) and 0 <= column < n_columns):
+        raise ValueError(
+            f"{parameter} must give columns by name or by position, from 0 to {n_columns - 1}; "
+            f"there is no column {column!r}."
+        )
+    return int(column)
 
 
 def read_table(X: Any) -> Table:

@@ -47,3 +47,8 @@ def row_unit(weights: Floats) -> float:
     Tolerances and pseudo-counts are in these units, so that tiny weights do not drown in them.
     """
     return min(1.0, float(weights.mean()))
+
+
+def refuse_empty(n_observed_rows: float) -> None:
+    if not n_observed_rows:
+        raise ValueError("X holds no data: every row is empty or has zero weight.")

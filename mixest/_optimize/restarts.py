@@ -1,14 +1,11 @@
 """Restarts: batches of starts over joblib, in rounds that end when the starts agree."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from sklearn.utils.parallel import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 
+from mixest._optimize.parallel import run_tasks
 from mixest._types import Floats
 
 _FEWEST_AGREEING = 4
@@ -27,31 +24,6 @@ class Outcome:
 
 
 type Batch = Callable[[], list[Outcome]]
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def single_threaded_blas() -> AbstractContextManager[object]:
-    """Keep BLAS to one thread: our products are cache-sized, and `n_jobs` owns the cores.
-
-    It also makes sums round the same way in every worker.
-    """
-    return _thread_pools().limit(limits=1, user_api="blas")
-
-
-def _run[Result](task: Callable[[], Result]) -> Result:
-    with single_threaded_blas():
-        return task()
-
-
-def run_tasks[Result](tasks: Iterable[Callable[[], Result]], n_jobs: int | None) -> list[Result]:
-    """Run tasks that carry their own seeds, so that results do not depend on `n_jobs`."""
-    # The outer limit keeps threads from restoring each other's settings out of order.
-    with single_threaded_blas():
-        return Parallel(n_jobs, prefer="threads")(delayed(_run)(task) for task in tasks)
 
 
 def starts_agree(outcomes: Sequence[Outcome], margin: float) -> bool:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from mixest._families.binomial import coin_parameters
-from mixest._families.likelihood import softmax_in_place
 from mixest._families.table import CellTable
 from mixest._optimize.simplex import WeightsProblem, solve_weights
+from mixest._optimize.softmax import exponentiate_in_place
 from mixest._starts.random import row_starts
 from mixest._types import Floats
 from mixest.moments.coins import gauss_quadrature
@@ -39,7 +39,7 @@ def nonparametric_mle(table: CellTable) -> tuple[Floats, Floats]:
     size = int(np.clip(needed, 30, _LARGEST_GRID))
     grid = np.clip(np.sin(np.linspace(angles.min(), angles.max(), size)) ** 2, 1e-12, 1 - 1e-12)
     likelihoods = np.log(np.column_stack([1 - grid, grid])) @ counts
-    softmax_in_place(likelihoods)
+    exponentiate_in_place(likelihoods)
     problem = WeightsProblem(likelihoods, table.weights, np.zeros(size))
     weights = solve_weights(problem, tol=0.1).weights
     return grid[weights > 1e-10], weights[weights > 1e-10]

@@ -11,7 +11,8 @@ from mixest._families.likelihood import CellLikelihood
 from mixest._families.table import CellTable
 from mixest._optimize.em import Ascent, accelerated_em
 from mixest._optimize.finish import finish
-from mixest._optimize.restarts import Outcome, distinct_leaders, run_tasks, starts_agree
+from mixest._optimize.parallel import run_tasks
+from mixest._optimize.restarts import Outcome, distinct_leaders, starts_agree
 from mixest._starts.search import Search
 from mixest._types import Floats
 
@@ -79,7 +80,7 @@ def _rescored(
         partial(likelihood.objectives, np.array([outcome.parameters for outcome in stack]))
         for stack in batched(outcomes, stack_size, strict=False)
     ]
-    objectives = np.concatenate(run_tasks(tasks, n_jobs))
+    objectives = np.concatenate(list(run_tasks(tasks, n_jobs)))
     return [
         replace(outcome, objective=float(objective))
         for outcome, objective in zip(outcomes, objectives, strict=True)

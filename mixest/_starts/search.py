@@ -10,11 +10,11 @@ import numpy as np
 from mixest._families.likelihood import CellLikelihood
 from mixest._families.table import CellTable
 from mixest._optimize.em import accelerated_em, resolvable
+from mixest._optimize.parallel import run_tasks
 from mixest._optimize.restarts import (
     Batch,
     Outcome,
     distinct_leaders,
-    run_tasks,
     search_in_rounds,
 )
 from mixest._starts.merging import merge_down

@@ -1,0 +1,36 @@
+"""Work over joblib, with results that do not depend on how it is shared out."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from functools import cache
+
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def single_threaded_blas() -> AbstractContextManager[object]:
+    """Keep BLAS to one thread: our products are cache-sized, and `n_jobs` owns the cores.
+
+    It also makes sums round the same way in every worker.
+    """
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+def _run[Result](task: Callable[[], Result]) -> Result:
+    with single_threaded_blas():
+        return task()
+
+
+def run_tasks[Result](
+    tasks: Iterable[Callable[[], Result]], n_jobs: int | None
+) -> Iterator[Result]:
+    """Yield the tasks' results in order, holding few at a time. Tasks carry their own seeds."""
+    # The outer limit keeps threads from restoring each other's settings out of order.
+    with single_threaded_blas():
+        parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
+        yield from parallel(delayed(_run)(task) for task in tasks)
