@@ -1,7 +1,6 @@
 """What every estimator shares: a safe `fit`, and all prediction from one log-joint."""
 
 import copy
-import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from sklearn.base import (
     DensityMixin,
     TransformerMixin,
 )
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import AutoRequestMixin
@@ -29,8 +29,10 @@ from mixest._input.parameters import (
 from mixest._input.tables import Table, read_table
 from mixest._input.weights import check_sample_weight, refuse_empty
 from mixest._optimize.parallel import single_threaded_blas
+from mixest._optimize.progress import CallbackProgress, Checkpoint
 from mixest._optimize.softmax import softmax_in_place
 from mixest._types import Bools, Floats, Ints, Seed
+from mixest._warn import warn
 
 MOST_STARTS = 100_000
 
@@ -45,7 +47,16 @@ class JointBlock:
     observed: Bools  # whether the row holds anything at all
 
 
+@dataclass(frozen=True)
+class Fitting:
+    """What one call of `fit` draws on and reports to."""
+
+    rng: np.random.Generator
+    stop: Checkpoint
+
+
 class Mixture(
+    CallbackSupportMixin,
     AutoRequestMixin,
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
@@ -72,7 +83,7 @@ class Mixture(
     n_features_in_: int
 
     @abstractmethod
-    def _fit(self, table: Table, weights: Floats, rng: np.random.Generator) -> None:
+    def _fit(self, table: Table, weights: Floats, fitting: Fitting) -> None:
         """Check the model's own parameters, and set every fitted attribute."""
 
     @abstractmethod
@@ -81,12 +92,13 @@ class Mixture(
     @abstractmethod
     def _sample(
         self, n_samples: int, like: Table | None, rows: Ints, rng: np.random.Generator
-    ) -> tuple[np.ndarray, Ints]:
+    ) -> tuple[Any, Ints]:
         """Draw rows and their classes, copying the design of `rows` of `like`."""
 
     @abstractmethod
     def _inits(self) -> list[str]: ...
 
+    @with_callbacks
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. A fit that fails or is interrupted leaves the estimator as it was.
 
@@ -111,20 +123,23 @@ class Mixture(
         check_n_jobs(self.n_jobs)
         rng = make_generator(self.random_state)
 
+        progress = CallbackProgress(self, self._init_callback_context(max_subtasks=None), X=X)
         draft = copy.copy(self)
         for name in [name for name in vars(draft) if name.endswith("_")]:
             delattr(draft, name)
         table = draft._read(X, reset=True)
         with single_threaded_blas():
-            draft._fit(table, check_sample_weight(sample_weight, table.shape[0]), rng)
-        if not draft.converged_:
-            warnings.warn(
+            draft._fit(
+                table, check_sample_weight(sample_weight, table.shape[0]), Fitting(rng, progress)
+            )
+        if not (draft.converged_ or progress.stopped):
+            warn(
                 f"{type(self).__name__} has not reached an optimum after {draft.n_iter_} "
                 f"iterations. Raise max_iter (now {self.max_iter}) or tol (now {self.tol:g}).",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         self.__dict__ = draft.__dict__
+        progress.close()
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Ints:
@@ -163,7 +178,7 @@ class Mixture(
 
     def sample(
         self, n_samples: int | None = None, *, like: Any = None, random_state: Seed = None
-    ) -> tuple[np.ndarray, Ints]:
+    ) -> tuple[Any, Ints]:
         """Draw rows from the fitted model.
 
         Parameters
@@ -196,7 +211,7 @@ class Mixture(
     def _read(self, X: Any, *, reset: bool = False) -> Table:
         if not reset:
             check_is_fitted(self)
-        table = read_table(X)
+        table = read_table(X, allow_sparse=self.__sklearn_tags__().input_tags.sparse)
         validate_data(self, X if table.names else table.source, reset=reset, skip_check_array=True)
         return table
 

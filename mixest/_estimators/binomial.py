@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from mixest._estimators.base import Fitting
 from mixest._estimators.coins import CoinMixture
-from mixest._estimators.discrete import warn_not_identifiable
+from mixest._estimators.discrete import FreeMixture, check_outcome_count, warn_not_identifiable
 from mixest._families.binomial import coin_parameters, success_probabilities
 from mixest._input.parameters import check_floats, check_probabilities
 from mixest._input.tables import Table
@@ -21,7 +22,7 @@ _MERGED = Kind("merged", row_starts, pooled=True)
 _RANDOM = Kind("random", row_starts, per_round=4)
 
 
-class BinomialMixture(CoinMixture):
+class BinomialMixture(CoinMixture, FreeMixture):
     """A mixture of coins: each row picks a class, then tosses that class's coin or coins.
 
     Parameters
@@ -113,22 +114,22 @@ class BinomialMixture(CoinMixture):
     def _inits(self) -> list[str]:
         return ["auto", "npmle", "merged", "random", "prony"]
 
-    def _fit(self, table: Table, weights: Floats, rng: np.random.Generator) -> None:
-        k = self._check_shared_parameters()
+    def _fit(self, table: Table, weights: Floats, fitting: Fitting) -> None:
+        k = self._check_size()
         successes, trials, cells, constant = self._merged_tosses(table, weights)
         d = trials.shape[1]
-        if d > 1 and (self._uses_moments() or self.init == "npmle"):
+        if d > 1 and (self._uses_moments(self.probabilities_init) or self.init == "npmle"):
             setting = f"method={self.method!r}" if self.method != "em" else f"init={self.init!r}"
             raise ValueError(f"{setting} needs one column of successes; X has {d}.")
 
         start = self._given_start(k, d)
-        if self._uses_moments():
+        if self._uses_moments(self.probabilities_init):
             found = prony_from_counts(successes[:, 0], trials[:, 0], k, sample_weight=cells.weights)
             start = coin_parameters(found.weights, found.atoms[:, None])
         kinds = [_NPMLE, _MERGED, _RANDOM]
         if d > 1:
             kinds[0] = Kind("merged", central_starts, pooled=True)
-        parameters = self._estimate(cells, constant, kinds, start, rng)
+        parameters = self._estimate_classes(cells, constant, kinds, start, fitting)
         self.n_parameters_ -= k * int((~trials.any(axis=0)).sum())
         _check_trial_count(k, self.n_parameters_, trials.max(axis=0))
 
@@ -147,14 +148,10 @@ class BinomialMixture(CoinMixture):
 
 
 def _check_trial_count(k: int, n_parameters: int, most_trials: Ints) -> None:
-    n_outcomes = np.exp(min(np.log1p(most_trials).sum(), 50)).round()
     if most_trials.sum() == most_trials.max() < 2 * k - 1:
         warn_not_identifiable(
             f"{k} coins need rows with at least {2 * k - 1} trials, "
             f"and no row has more than {most_trials.max()}"
         )
-    elif n_parameters > n_outcomes - 1:
-        warn_not_identifiable(
-            f"{k} classes have {n_parameters} parameters, but the {n_outcomes:.0f} possible "
-            f"rows of counts can determine only {n_outcomes - 1:.0f}"
-        )
+    else:
+        check_outcome_count(k, n_parameters, np.log1p(most_trials).sum(), "rows of counts")

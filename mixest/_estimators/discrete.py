@@ -1,6 +1,5 @@
 """What the discrete estimators share: fitting a cell table, and information criteria."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from mixest._estimators.base import JointBlock, Mixture
-from mixest._families.likelihood import LEAST_PROBABILITY, CellLikelihood, log_joint_blocks
+from mixest._estimators.base import Fitting, JointBlock, Mixture
+from mixest._families.likelihood import CellLikelihood, log_joint_blocks, safe_log
 from mixest._families.table import CellTable
 from mixest._input.parameters import check_integer, check_number, check_probabilities
 from mixest._input.tables import Table
 from mixest._input.weights import row_unit
 from mixest._starts.fitting import maximize
-from mixest._starts.search import Kind, Search, given
+from mixest._starts.search import Kind, Plan, Search, given
 from mixest._types import Bools, Floats, Ints
+from mixest._warn import warn
 from mixest.exceptions import IdentifiabilityWarning
 
 MOST_COMPONENTS = 1000
@@ -32,11 +32,6 @@ class Rows:
 
 
 class DiscreteMixture(Mixture):
-    n_components: int
-    smoothing: float
-    weights_init: Any
-    probabilities_init: Any
-
     n_parameters_: int
     start_kinds_: list[str]
 
@@ -59,81 +54,100 @@ class DiscreteMixture(Mixture):
 
     def _joint_blocks(self, table: Table) -> Iterator[JointBlock]:
         data = self._rows(table)
-        logs = np.log(np.maximum(self._parameters(), LEAST_PROBABILITY))
-        for rows, _, log_joint in log_joint_blocks(data.table, logs):
+        shares, coefficients = np.split(self._parameters(), [len(data.table.cells.items)], axis=1)
+        for rows, _, log_joint in log_joint_blocks(data.table, safe_log(shares), coefficients):
             yield JointBlock(rows, log_joint, data.constants[rows], data.observed[rows])
 
-    def _check_shared_parameters(self) -> int:
-        check_number("smoothing", self.smoothing, 0, 10**12)
-        return check_integer("n_components", self.n_components, 1, MOST_COMPONENTS)
-
     def _estimate(
-        self,
-        table: CellTable,
-        constant: float,
-        kinds: list[Kind],
-        start: Floats | None,
-        rng: np.random.Generator,
+        self, table: CellTable, constant: float, plan: Plan, start: Kind | None, fitting: Fitting
     ) -> Floats:
-        """Return fitted cell parameters, and record how they were reached.
+        """Return fitted parameters, and record how they were reached.
 
         `start` is the user's own, or the moment estimate where `method` or `init` asks for it.
         """
-        k = int(self.n_components)
-        weights_init = self.weights_init
-        if weights_init is not None:
-            weights_init = check_probabilities("weights_init", weights_init, (k,), sum_to_one=True)
-        self.n_parameters_ = k - 1 + k * int((table.cells.sizes - 1).sum())
         unit = row_unit(table.weights)
-        table = replace(table, weights=table.weights / unit)
-
+        if unit != 1:
+            table = replace(table, weights=table.weights / unit)
+        likelihood = plan.likelihood(table, plan.smoothing)
         if self.method == "em":
             n_init = None if self.n_init == "auto" else int(self.n_init)
             if start is not None:
-                name = self.init if self.probabilities_init is None else "given"
-                kinds, n_init = [given(name, start)], 1
-            elif k == 1:
-                kinds, n_init = [kinds[-1]], 1
+                plan, n_init = replace(plan, kinds=[start]), 1
+            elif plan.n_components == 1:
+                plan, n_init = replace(plan, kinds=plan.kinds[-1:]), 1
             elif self.init != "auto":
-                kinds = [kind for kind in kinds if kind.name == self.init]
-            search = Search(
-                table, k, kinds, self.smoothing, self.max_iter, self.n_jobs, weights_init
-            )
-            fit = maximize(search, n_init, self.tol, rng)
+                plan = replace(plan, kinds=[kind for kind in plan.kinds if kind.name == self.init])
+            search = Search(table, plan, self.max_iter, self.n_jobs)
+            fit = maximize(search, n_init, self.tol, fitting.rng, fitting.stop)
             parameters, trace, converged = fit.parameters, fit.ascent.trace, fit.ascent.converged
-            reached = np.array([outcome.objective for outcome in fit.outcomes])
+            reached: Floats = np.array([outcome.objective for outcome in fit.outcomes])
             self.start_kinds_ = [outcome.kind for outcome in fit.outcomes]
         else:
             assert start is not None
-            parameters, converged = self._smoothed(table, start), True
-            trace = reached = CellLikelihood(table, self.smoothing).objectives(parameters[None])
+            assert start.parameters is not None
+            parameters, converged = likelihood.smoothed(start.parameters), True
+            trace = reached = likelihood.objectives(parameters[None])
             self.start_kinds_ = [self.method]
 
         self._record_ascent(unit * trace + constant, converged, unit * reached + constant)
-        penalty = self.smoothing * np.log(np.maximum(parameters[:, 1:], LEAST_PROBABILITY)).sum()
+        (penalty,) = likelihood.penalties(parameters[None])
         self.log_likelihood_ = float(self.objective_trace_[-1] - unit * penalty)
         return parameters
 
-    def _smoothed(self, table: CellTable, parameters: Floats) -> Floats:
-        """Add the pseudo-counts to the counts that the parameters imply."""
-        likelihood = CellLikelihood(table, self.smoothing)
-        counts = likelihood.point(parameters) ** 2 + likelihood.pseudo_counts
-        return table.cells.normalize(counts)
-
-    def _uses_moments(self) -> bool:
-        moment_method = self._methods[1]
-        if self.method == moment_method:
-            return True
-        return self.init == moment_method and self.probabilities_init is None
+    def _uses_moments(self, *given: Any) -> bool:
+        """Whether the moment estimate is needed, as the result or for want of a `given` start."""
+        name = self._methods[1]
+        return self.method == name or (self.init == name and all(value is None for value in given))
 
     def _draw_classes(self, n_samples: int, rng: np.random.Generator) -> Ints:
         return rng.choice(len(self.weights_), n_samples, p=self.weights_)
 
 
+class FreeMixture(DiscreteMixture):
+    """A mixture whose classes each have their own weight and their own probabilities."""
+
+    n_components: int
+    smoothing: float
+    weights_init: Any
+    probabilities_init: Any
+
+    def _check_size(self) -> int:
+        check_number("smoothing", self.smoothing, 0, 10**12)
+        return check_integer("n_components", self.n_components, 1, MOST_COMPONENTS)
+
+    def _estimate_classes(
+        self,
+        table: CellTable,
+        constant: float,
+        kinds: list[Kind],
+        start: Floats | None,
+        fitting: Fitting,
+        likelihood: type[CellLikelihood] = CellLikelihood,
+    ) -> Floats:
+        k, weights = int(self.n_components), self.weights_init
+        if weights is not None:
+            weights = check_probabilities("weights_init", weights, (k,), sum_to_one=True)
+        per_class = 1 if table.covariates is None else len(table.covariates)
+        self.n_parameters_ = (k - 1) * per_class + k * int((table.cells.sizes - 1).sum())
+        plan = Plan(k, kinds, float(self.smoothing), likelihood, weights)
+        name = self.init if self.probabilities_init is None else "given"
+        first = None if start is None else given(name, start, loosen=name != "given")
+        return self._estimate(table, constant, plan, first, fitting)
+
+
 def warn_not_identifiable(reason: str) -> None:
-    warnings.warn(
+    warn(
         f"The model is not identifiable: {reason}. Other parameters fit exactly as well, "
         "so do not interpret these.",
         IdentifiabilityWarning,
-        stacklevel=5,
     )
+
+
+def check_outcome_count(k: int, n_parameters: int, log_outcomes: float, outcomes: str) -> None:
+    """Warn if there are more parameters than the possible outcomes could determine."""
+    n_outcomes = round(np.exp(min(log_outcomes, 40)))
+    if n_parameters > n_outcomes - 1:
+        warn_not_identifiable(
+            f"{k} classes have {n_parameters} parameters, but the {n_outcomes} possible "
+            f"{outcomes} can determine only {n_outcomes - 1}"
+        )

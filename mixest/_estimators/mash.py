@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from mixest._estimators.base import Fitting
 from mixest._estimators.mash_inference import MashModel
 from mixest._input.matrices import check_correlation
 from mixest._input.parameters import check_choice, check_number, check_probabilities
 from mixest._input.tables import Table
+from mixest._optimize.progress import Checkpoint
 from mixest._types import Floats, Seed
 from mixest.mash.correlation import STRUCTURES, mean_correlation
 from mixest.mash.discovery import data_driven_patterns
@@ -157,7 +159,7 @@ class MashRhoEM(MashModel):
     def _inits(self) -> list[str]:
         return INITS
 
-    def _fit(self, table: Table, weights: Floats, rng: np.random.Generator) -> None:
+    def _fit(self, table: Table, weights: Floats, fitting: Fitting) -> None:
         check_choice("correlation_structure", self.correlation_structure, STRUCTURES)
         check_number("null_penalty", self.null_penalty, 0, 10**15)
         study = read_study(table, weights, self.standard_errors, self.alpha, self.baseline)
@@ -167,18 +169,23 @@ class MashRhoEM(MashModel):
         self.baseline_ = study.scaling.baseline
         patterns = self._fixed_patterns(study)
 
-        starts = self._starts(study, rng)
+        starts = self._starts(study, fitting.rng)
         estimating = self.residual_correlation is None and size > 1
         marginals = study.effects.marginals(starts[0])
         self.grid_ = automatic_grid(*marginals) if self.grid is None else check_grid(self.grid)
         if isinstance(self.covariances, str) and self.covariances == "data-driven":
             if estimating:
-                rough = replace(self._problem(study, normalized(patterns)), tol=_ROUGH_TOL)
+                rough = replace(
+                    self._problem(study, normalized(patterns), fitting.stop), tol=_ROUGH_TOL
+                )
                 starts[0] = fit_by_profile(rough, starts[0], None).correlation
             patterns = data_driven_patterns(study, starts[0]) | patterns
         self.patterns_, self.pattern_names_ = normalized(patterns), list(patterns)
 
-        problem, weights_init = self._problem(study, self.patterns_), self._weights_init()
+        problem, weights_init = (
+            self._problem(study, self.patterns_, fitting.stop),
+            self._weights_init(),
+        )
         if estimating:
             fits = fit_from_each(study, problem, self.method, starts, weights_init)
         else:
@@ -208,7 +215,7 @@ class MashRhoEM(MashModel):
             study, self.correlation_init, self.init, n_starts, self.correlation_structure, rng
         )
 
-    def _problem(self, study: Study, patterns: Floats) -> MashProblem:
+    def _problem(self, study: Study, patterns: Floats, stop: Checkpoint) -> MashProblem:
         return MashProblem(
             study.effects,
             study.weights,
@@ -219,6 +226,7 @@ class MashRhoEM(MashModel):
             self.tol,
             self.max_iter,
             self.n_jobs,
+            stop,
         )
 
     def _weights_init(self) -> Floats | None:

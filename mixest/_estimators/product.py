@@ -1,24 +1,27 @@
 """Latent class analysis."""
 
-import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
 
-from mixest._estimators.discrete import DiscreteMixture, Rows, warn_not_identifiable
-from mixest._families.product import answer_table, draw_answers
-from mixest._input.labels import MISSING, UNSEEN
+from mixest._estimators.base import Fitting
+from mixest._estimators.discrete import FreeMixture, Rows, check_outcome_count
+from mixest._families.likelihood import CellLikelihood
+from mixest._families.product import draw_answers, tabulate
+from mixest._families.regression import RegressionLikelihood, class_priors, draw_classes
+from mixest._families.table import CellTable
+from mixest._input.covariates import design_matrix, locate_covariates, read_covariates, standardizer
+from mixest._input.labels import MISSING, read_answers
 from mixest._input.parameters import check_probabilities, reject
-from mixest._input.rows import merge_rows
-from mixest._input.survey import decode_answers, encode_answers, learn_answers
-from mixest._input.tables import Table
-from mixest._input.weights import refuse_empty
+from mixest._input.survey import decode_answers, encode_survey, item_sizes, learn_survey
+from mixest._input.tables import Table, read_numbers
 from mixest._starts.random import central_starts, uniform_starts
 from mixest._starts.search import Kind
 from mixest._starts.spectral import spectral_starts
 from mixest._types import Bools, Floats, Ints, Seed
-lazy from mixest.moments.products import identify_product
+from mixest.moments.products import identify_product
 
 _KINDS = [
     Kind("spectral", spectral_starts, pooled=True),
@@ -27,11 +30,11 @@ _KINDS = [
 ]
 
 
-class ProductMixture(DiscreteMixture):
+class ProductMixture(FreeMixture):
     """Latent class analysis: a mixture in which items are independent within each class.
 
     `X` has one column per item. Any value is a label; NaN, None and blank text are
-    unanswered, and are summed out.
+    unanswered, and are summed out. A sparse `X` holds zeros and ones.
 
     Parameters
     ----------
@@ -39,6 +42,8 @@ class ProductMixture(DiscreteMixture):
         The number of classes, up to 1,000.
     categories : "auto", list of lists or dict, default="auto"
         Each item's labels, in order. A dict gives them for some columns, by name or position.
+    covariates : list of column names or positions, optional
+        Numeric columns of `X` that are not items, but predict the class by a multinomial logit.
     method : {"em", "hadamard"}, default="em"
         Maximum likelihood, or Gordon's (2023) moment estimate with no likelihood polish.
     smoothing : float, default=1e-3
@@ -66,6 +71,8 @@ class ProductMixture(DiscreteMixture):
         Each item's labels.
     probabilities_ : list of ndarrays of shape (n_components, n_categories)
         For each item, the probability of each answer in each class.
+    coef_, intercept_ : ndarrays of shapes (n_components, n_covariates) and (n_components,)
+        With covariates: the log-odds of each class against the first, in the covariates' units.
     log_likelihood_ : float
         The total over the training rows, without the smoothing term.
     n_parameters_ : int
@@ -97,6 +104,7 @@ class ProductMixture(DiscreteMixture):
         n_components: int = 2,
         *,
         categories: Any = "auto",
+        covariates: Any = None,
         method: str = "em",
         smoothing: float = 1e-3,
         init: str = "auto",
@@ -110,6 +118,7 @@ class ProductMixture(DiscreteMixture):
     ) -> None:
         self.n_components = n_components
         self.categories = categories
+        self.covariates = covariates
         self.method = method
         self.smoothing = smoothing
         self.init = init
@@ -124,33 +133,59 @@ class ProductMixture(DiscreteMixture):
     def _inits(self) -> list[str]:
         return ["auto", *(kind.name for kind in _KINDS), "hadamard"]
 
-    def _fit(self, table: Table, weights: Floats, rng: np.random.Generator) -> None:
-        k = self._check_shared_parameters()
-        self.categories_, used, codes = learn_answers(table, self.categories, weights)
-        sizes = np.array([mask.sum() for mask in used if mask.any()])
-        refuse_empty(len(sizes))
-        rows, counts = merge_rows(codes, weights)
-        answered = (codes.max(axis=0) >= 0)[rows]
-        codes, counts = codes.take(rows[answered], axis=1), counts[answered]
-        self.n_samples_ = float(counts.sum())
+    def _fit(self, table: Table, weights: Floats, fitting: Fitting) -> None:
+        k = self._check_size()
+        self.covariate_columns_ = locate_covariates(self.covariates, table)
+        items, covariates = self._split(table)
+        if covariates is not None and self.method != "em":
+            raise ValueError("covariates need method='em'; the moment method has none.")
+        if items.is_sparse and self._uses_moments(self.probabilities_init):
+            raise ValueError("The 'hadamard' method and init need a dense X.")
+        survey = learn_survey(items, covariates, self.categories, weights)
+        self.categories_, used = survey.categories, survey.used
+        self.n_samples_ = float(survey.weights.sum())
 
         start = self._given_start(k, used)
-        if self._uses_moments():
+        if self._uses_moments(start):
             found = identify_product(
-                codes.T, k, n_categories=sizes, sample_weight=counts, random_state=rng
+                survey.answers.T,
+                k,
+                n_categories=item_sizes(used),
+                sample_weight=survey.weights,
+                random_state=fitting.rng,
             )
             start = np.column_stack([found.weights, *found.probabilities])
-        cells = answer_table(codes, sizes, counts)
-        del codes, rows
-        parameters = self._estimate(cells, 0.0, _KINDS, start, rng)
-        _check_parameter_count(k, self.n_parameters_, sizes)
+        cells = tabulate(survey.answers, self.categories_, used, survey.weights)
+        likelihood: type[CellLikelihood] = CellLikelihood
+        if covariates is not None and survey.covariates is not None:
+            means, scales = standardizer(covariates, survey.covariates, survey.weights)
+            self.covariate_means_, self.covariate_scales_ = means, scales
+            cells = replace(cells, covariates=design_matrix(survey.covariates, means, scales))
+            likelihood = RegressionLikelihood
+        # The codes of a tall table are as large as its features.
+        del survey
+        self._record(
+            cells, used, self._estimate_classes(cells, 0, _KINDS, start, fitting, likelihood)
+        )
+        if covariates is None:
+            log_patterns = np.log(cells.cells.sizes).sum()
+            check_outcome_count(k, self.n_parameters_, log_patterns, "answer patterns")
 
-        parameters = parameters[np.argsort(-parameters[:, 0], kind="stable")]
-        self.weights_ = parameters[:, 0].copy()
-        every_cell = np.zeros((k, sum(map(len, used))))
-        every_cell[:, np.concatenate(used)] = parameters[:, 1:]
+    def _record(self, cells: CellTable, used: list[Bools], parameters: Floats) -> None:
+        shares, coefficients = np.split(parameters, [len(cells.cells.items)], axis=1)
+        weights = shares[:, 0]
+        if cells.covariates is not None:
+            weights = class_priors(coefficients, cells.covariates) @ cells.weights / self.n_samples_
+        order = np.argsort(-weights, kind="stable")
+        self.weights_ = weights[order]
+        every_cell = np.zeros((len(order), sum(map(len, used))))
+        every_cell[:, np.concatenate(used)] = shares[order, 1:]
         ends = np.cumsum([len(mask) for mask in used])
         self.probabilities_ = [item.copy() for item in np.split(every_cell, ends[:-1], axis=1)]
+        if cells.covariates is not None:
+            coefficients = coefficients[order] - coefficients[order[0]]
+            self.coef_ = coefficients[:, 1:] / self.covariate_scales_
+            self.intercept_ = coefficients[:, 0] - self.coef_ @ self.covariate_means_
 
     def _given_start(self, k: int, used: list[Bools]) -> Floats | None:
         given = self.probabilities_init
@@ -168,48 +203,91 @@ class ProductMixture(DiscreteMixture):
         ]
         return np.column_stack([np.full(k, 1 / k), *items])
 
+    def predict_answers(self, X: Any) -> list[Floats]:
+        """Return the posterior probability of every answer, for each row and item.
+
+        An answer that was given has probability 1. A missing one is predicted from the rest of
+        its row.
+
+        Returns
+        -------
+        list of ndarrays of shape (n_samples, n_categories), in the order of `categories_`
+        """
+        posteriors, (items, _) = self.predict_proba(X), self._split(self._read(X))
+        predictions = []
+        for position, labels in enumerate(self.categories_):
+            codes = read_answers(items, position).codes(labels.tolist())
+            prediction = posteriors @ self.probabilities_[position]
+            prediction[codes >= 0] = codes[codes >= 0, None] == np.arange(len(labels))
+            predictions.append(prediction)
+        return predictions
+
+    def _split(self, table: Table) -> tuple[Table, Table | None]:
+        """Return the items and the covariates."""
+        columns = self.covariate_columns_
+        if not columns:
+            return table, None
+        if table.is_sparse:
+            raise ValueError("covariates need a dense X.")
+        items = [position for position in range(table.shape[1]) if position not in columns]
+        return table.select(items), table.select(columns)
+
     def _used(self) -> list[Bools]:
         """Which labels of each item the training rows held."""
         return [item.any(axis=0) for item in self.probabilities_]
 
     def _parameters(self) -> Floats:
-        parameters = np.column_stack([self.weights_, *self.probabilities_])
-        return parameters[:, parameters.any(axis=0)]
+        shares = np.concatenate([self.weights_[:, None], *self.probabilities_], axis=1)
+        shares = shares[:, shares.any(axis=0)]
+        if not self.covariate_columns_:
+            return shares
+        shares[:, 0] = 1 / len(shares)
+        intercepts = self.intercept_ + self.coef_ @ self.covariate_means_
+        return np.column_stack([shares, intercepts, self.coef_ * self.covariate_scales_])
+
+    def _design(self, covariates: Table, needed: Bools) -> Floats:
+        values = read_covariates(covariates, needed)
+        return design_matrix(values, self.covariate_means_, self.covariate_scales_)
 
     def _rows(self, table: Table) -> Rows:
-        used = self._used()
-        codes = encode_answers(table, self.categories_, used)
-        sizes = np.array([mask.sum() for mask in used])
-        n_unseen = (codes == UNSEEN).sum(axis=0, dtype=np.int32)
-        observed = (n_unseen > 0) | (codes.max(axis=0) >= 0)
-        cells = answer_table(
-            codes[sizes > 0], sizes[sizes > 0], np.broadcast_to(1.0, len(observed))
-        )
+        (items, covariates), used = self._split(table), self._used()
+        answers, n_unseen, observed = encode_survey(items, self.categories_, used)
+        cells = tabulate(answers, self.categories_, used, np.broadcast_to(1.0, len(observed)))
+        if covariates is not None:
+            cells = replace(cells, covariates=self._design(covariates, observed))
         return Rows(cells, -np.log1p(self.n_samples_) * n_unseen, observed)
 
     def _sample(
         self, n_samples: int, like: Table | None, rows: Ints, rng: np.random.Generator
     ) -> tuple[np.ndarray, Ints]:
-        labels = self._draw_classes(n_samples, rng)
-        codes = np.array([draw_answers(item, labels, rng) for item in self.probabilities_])
-        if like is not None:
-            codes[encode_answers(like, self.categories_, self._used())[:, rows] == MISSING] = (
-                MISSING
+        items, covariates = (None, None) if like is None else self._split(like)
+        missing = np.zeros((len(self.categories_), n_samples), dtype=bool)
+        if items is not None and not items.is_sparse:
+            for position, labels in enumerate(self.categories_):
+                missing[position] = (
+                    read_answers(items, position).codes(labels.tolist())[rows] == MISSING
+                )
+        if covariates is not None:
+            design = self._design(
+                covariates, np.isin(range(covariates.shape[0]), rows[~missing.all(axis=0)])
             )
-        return decode_answers(codes, self.categories_), labels
+            labels = draw_classes(self._parameters()[:, -len(design) :], design[:, rows], rng)
+        elif self.covariate_columns_:
+            raise ValueError("With covariates, sample needs like=X to copy them from.")
+        else:
+            labels = self._draw_classes(n_samples, rng)
+        codes = np.array([draw_answers(item, labels, rng) for item in self.probabilities_])
+        codes[missing] = MISSING
+        answers = decode_answers(codes, self.categories_)
+        if covariates is None:
+            return answers, labels
+        is_item = ~np.isin(range(self.n_features_in_), self.covariate_columns_)
+        order = np.append(np.flatnonzero(is_item), self.covariate_columns_).argsort()
+        return np.hstack([answers, read_numbers(covariates)[rows]])[:, order], labels
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.categorical = True
         tags.input_tags.string = True
+        tags.input_tags.sparse = True
         return tags
-
-
-def _check_parameter_count(k: int, n_parameters: int, sizes: Ints) -> None:
-    # Sixty-four items already allow more patterns than any model has parameters.
-    n_patterns = math.prod(sizes[sizes > 1][:64].tolist())
-    if n_parameters > n_patterns - 1:
-        warn_not_identifiable(
-            f"{k} classes have {n_parameters} parameters, but the {n_patterns} possible "
-            f"answer patterns can determine only {n_patterns - 1}"
-        )

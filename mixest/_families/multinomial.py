@@ -6,20 +6,13 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
-from mixest._families.table import CellTable, make_table
+from mixest._families.table import CellTable, make_table, sparse_features
 from mixest._types import Floats, Ints
-
-_DENSE_SHARE = 0.1
 
 
 def word_table(counts: Any, weights: Floats) -> CellTable:
     """Tabulate a CSR array of shape (n_documents, n_words)."""
-    n_documents, n_words = counts.shape
-    features = sparse.hstack([sparse.csr_array(np.ones((n_documents, 1))), counts], "csr").T
-    # Where this many entries are filled, the dense form is faster and about as small.
-    if features.nnz > _DENSE_SHARE * n_documents * (n_words + 1):
-        features = features.toarray(order="C")
-    return make_table(np.array([n_words]), features, weights)
+    return make_table(np.array([counts.shape[1]]), sparse_features(counts), weights)
 
 
 def log_coefficients(counts: Any) -> Floats:

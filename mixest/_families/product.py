@@ -1,13 +1,36 @@
 """Latent classes: independent categorical items."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
-from mixest._families.table import CellTable, make_table
-from mixest._types import Floats, Ints
+from mixest._families.table import CellTable, make_table, sparse_features, table_from_terms
+from mixest._input.survey import binary_codes, item_sizes
+from mixest._types import Bools, Floats, Ints
 
 # Dense products are about this many times faster per entry than sparse ones.
 _SPARSE_PENALTY = 25
+
+
+def tabulate(
+    answers: Any, categories: list[np.ndarray], used: list[Bools], weights: Floats
+) -> CellTable:
+    """Tabulate coded answers, dense or sparse."""
+    if not sparse.issparse(answers):
+        return answer_table(answers, item_sizes(used), weights)
+    # The ones are the features, and the count of a column's zeros is one minus its feature.
+    sizes = np.array([np.count_nonzero(mask) for mask in used])
+    codes = binary_codes(categories, used)
+    zeros, ones = (np.flatnonzero(row >= 0) for row in codes)
+    zero_cells, one_cells = 1 + np.cumsum(sizes) - sizes + codes
+    terms = [
+        ([0], [0], 1),
+        (zero_cells[zeros], np.zeros_like(zeros), 1),
+        (zero_cells[zeros], 1 + zeros, -1),
+        (one_cells[ones], 1 + ones, 1),
+    ]
+    return table_from_terms(sizes[sizes > 0], sparse_features(answers), weights, terms)
 
 
 def answer_table(codes: Ints, sizes: Ints, weights: Floats) -> CellTable:

@@ -5,7 +5,7 @@ the words of a vocabulary. Column 0 stands for the row itself, so that class wei
 probabilities fit in one array of shape (n_components, 1 + n_cells).
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,7 @@ type Matrix = Any  # a dense array or a SciPy sparse array
 # Below this many entries, a dense product costs less than a sparse one's overhead.
 _SMALL_MAP = 2**15
 _LARGEST_CAST = 2**21
+_DENSE_SHARE = 0.25
 
 
 def _dense_if_small(matrix: Matrix) -> Matrix:
@@ -43,6 +44,13 @@ class Cells:
         return np.repeat(np.arange(len(self.starts)), [1, *self.sizes])
 
     @cached_property
+    def _by_item(self) -> Matrix:
+        columns = np.arange(len(self.items))
+        return sparse.csr_array(
+            (np.ones(len(columns)), columns, np.append(self.starts, len(columns)))
+        )
+
+    @cached_property
     def _same_item(self) -> Floats | None:
         if len(self.items) ** 2 > _SMALL_MAP:
             return None
@@ -53,6 +61,10 @@ class Cells:
         if self._same_item is None:
             return np.add.reduceat(counts, self.starts, axis=-1).take(self.items, axis=-1)
         return (counts.reshape(-1, len(self.items)) @ self._same_item).reshape(counts.shape)
+
+    def item_sums(self, counts: Floats) -> Floats:
+        """Sum (1 + n_cells, n_rows) counts over each item's cells."""
+        return self._by_item @ counts
 
     def normalize(self, counts: Floats) -> Floats:
         """Turn positive counts (..., k, 1 + n_cells) into weights and probabilities."""
@@ -77,6 +89,7 @@ class CellTable:
     features: Matrix  # (n_features, n_rows); the first feature is 1 throughout
     expansion: Matrix  # (1 + n_cells, n_features)
     weights: Floats
+    covariates: Floats | None = None  # (n_covariates, n_rows); the first is 1 throughout
 
     @property
     def n_rows(self) -> int:
@@ -92,6 +105,11 @@ class CellTable:
         """The weighted count in each cell; the first is the total weight."""
         sums = sum(block @ self.weights[rows] for rows, block in self.blocks(4096))
         return np.maximum(self.expansion @ sums, 0)
+
+    @cached_property
+    def item_totals(self) -> Floats:
+        """For each cell, the weighted count of its whole item, taken as at least one."""
+        return np.maximum(self.cells.item_totals(self.totals), 1)
 
     def blocks(self, size: int) -> Iterator[tuple[slice, Matrix]]:
         """Yield the features of `size` rows at a time, as floats."""
@@ -112,14 +130,19 @@ class CellTable:
         features = self.features[:, rows]
         if not sparse.issparse(features):
             features = np.ascontiguousarray(features)
-        return replace(self, features=features, weights=weights)
+        covariates = None if self.covariates is None else self.covariates[:, rows]
+        return replace(self, features=features, weights=weights, covariates=covariates)
 
     def astype(self, dtype: type) -> CellTable:
         """Compute in `dtype`. Large features stay compact, and are cast block by block."""
         features = self.features
         if self.n_entries <= _LARGEST_CAST or sparse.issparse(features):
             features = features.astype(dtype, copy=False)
-        return replace(self, features=features, expansion=self.expansion.astype(dtype))
+        covariates: Floats | None = (
+            None if self.covariates is None else self.covariates.astype(dtype)
+        )
+        expansion = self.expansion.astype(dtype)
+        return replace(self, features=features, expansion=expansion, covariates=covariates)
 
 
 def make_table(
@@ -136,10 +159,31 @@ def make_table(
     implied_of_item[cells.items[implied]] = implied
     partner = implied_of_item[cells.items[stored]]
     subtracted = np.flatnonzero(partner >= 0)
-    signs = np.repeat([1.0, 1.0, -1.0], [len(stored), len(implied), len(subtracted)])
-    to_cell = np.concatenate([stored, implied, partner[subtracted]])
-    from_feature = np.concatenate([np.arange(len(stored)), np.zeros_like(implied), subtracted])
+    terms = [
+        (stored, np.arange(len(stored)), 1),
+        (implied, np.zeros_like(implied), 1),
+        (partner[subtracted], subtracted, -1),
+    ]
+    return table_from_terms(cells.sizes, features, weights, terms)
+
+
+def table_from_terms(
+    sizes: Ints, features: Matrix, weights: Floats, terms: Sequence[tuple[Any, Any, int]]
+) -> CellTable:
+    """Build a table from terms (cells, features, sign): each cell adds sign times its feature."""
+    to_cell, from_feature, signs = zip(*terms, strict=True)
+    entries = np.repeat(np.array(signs, dtype=float), list(map(len, to_cell)))
     expansion = sparse.csr_array(
-        (signs, (to_cell, from_feature)), shape=(len(cells.items), len(stored))
+        (entries, (np.concatenate(to_cell), np.concatenate(from_feature))),
+        shape=(1 + sizes.sum(), features.shape[0]),
     )
-    return CellTable(cells, features, _dense_if_small(expansion), weights)
+    return CellTable(Cells(sizes), features, _dense_if_small(expansion), weights)
+
+
+def sparse_features(rows: Matrix) -> Matrix:
+    """Return the features of a CSR array of rows: a constant, then its columns."""
+    features = sparse.hstack([sparse.csr_array(np.ones((rows.shape[0], 1))), rows], "csr").T
+    # With this many entries filled, the dense form is faster and not much larger.
+    if features.nnz > _DENSE_SHARE * features.shape[0] * features.shape[1]:
+        return features.toarray(order="C")
+    return features

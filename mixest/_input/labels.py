@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -13,6 +12,7 @@ import numpy as np
 from mixest._input.parameters import reject
 from mixest._input.tables import MISSING_MARKERS, Table, clean_value, locate
 from mixest._types import Bools, Ints
+from mixest._warn import warn
 
 MISSING = -1
 UNSEEN = -2
@@ -35,7 +35,7 @@ class Answers:
         known = {label_key(label): code for code, label in enumerate(categories)}
         if usable is not None:
             ranks = usable.cumsum() - 1
-            known = {key: ranks[code] for key, code in known.items() if usable[code]}
+            known = {key: int(ranks[code]) for key, code in known.items() if usable[code]}
         numeric = _all_numbers(categories)
         lookup = [
             MISSING
@@ -170,7 +170,7 @@ def _warn_of_doubtful_labels(where: str, labels: list[Any]) -> None:
     ]
     if doubts:
         advice = "Recode the column, or confirm its labels with categories={column: labels}."
-        warnings.warn(f"In {where}, {'; '.join(doubts)}. {advice}", UserWarning, stacklevel=2)
+        warn(f"In {where}, {'; '.join(doubts)}. {advice}")
 
 
 def check_categories(categories: Any, table: Table) -> list[list[Any] | None]:

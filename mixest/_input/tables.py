@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from mixest._input.parameters import is_integer
-from mixest._types import Floats
+from mixest._types import Bools, Floats
 
 # What R, spreadsheets, Stata and databases write for a missing number.
 MISSING_MARKERS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "."})
@@ -22,8 +22,21 @@ MISSING_MARKERS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none",
 class Table:
     """A user's `X`, read without copying or changing it."""
 
-    source: Any  # a narwhals frame or a 2-D array
+    source: Any  # a narwhals frame, a 2-D array or a CSR array
     names: list[str] | None
+    positions: list[int] | None = None  # in X, if this is a selection of its columns
+
+    @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.source)
+
+    @property
+    def is_numeric_array(self) -> bool:
+        return isinstance(self.source, np.ndarray) and self.source.dtype.kind in "biuf"
+
+    def select(self, positions: list[int]) -> Table:
+        names = self.names and [self.names[position] for position in positions]
+        return Table(self.source[:, positions], names, positions)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -35,11 +48,15 @@ class Table:
 
     def describe(self, position: int) -> str:
         """Name a column for a message."""
-        return f"column {self.names[position]!r}" if self.names else f"column {position}"
+        if self.names:
+            return f"column {self.names[position]!r}"
+        return f"column {self.positions[position] if self.positions else position}"
 
     def column(self, position: int) -> np.ndarray:
         if isinstance(self.source, np.ndarray):
             return self.source[:, position]
+        if self.is_sparse:
+            return self.source[:, [position]].toarray().ravel()
         series = self.source[:, position]
         if series.dtype == nw.Boolean and series.null_count():
             return np.array(series.to_list(), dtype=object)
@@ -47,7 +64,7 @@ class Table:
 
     def declared_order(self, position: int) -> list[Any]:
         """The levels of an ordered categorical column, or nothing."""
-        if isinstance(self.source, np.ndarray):
+        if self.names is None:
             return []
         dtype = self.source[:, position].dtype
         return list(dtype.categories) if isinstance(dtype, nw.Enum) else []
@@ -68,16 +85,23 @@ def locate(parameter: str, column: object, names: list[str] | None, n_columns: i
     return int(column)
 
 
-def read_table(X: Any) -> Table:
+def read_table(X: Any, *, allow_sparse: bool = False) -> Table:
     if nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
         if 0 in frame.shape:
             raise ValueError(f"X must have at least one row and one column; got {frame.shape}.")
         return Table(frame, [str(name) for name in frame.columns])
     if sparse.issparse(X):
-        raise TypeError("Sparse X is not supported here; pass X.toarray().")
+        if not allow_sparse:
+            raise TypeError("A sparse X is not supported here; pass X.toarray().")
+        X = check_array(
+            X, "csr", dtype=np.float64, copy=True, ensure_all_finite=False, input_name="X"
+        )
+        X.sum_duplicates()
+        X.eliminate_zeros()
+        return Table(sparse.csr_array(X), None)
     if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), None, X.data)
+        X = np.array(X.tolist(), dtype=object)
     elif isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         # NumPy would turn the numbers and NaNs of a mixed list into text.
         X = np.array(X, dtype=object)
@@ -99,7 +123,7 @@ def clean_value(value: Any) -> Any:
 
 def read_numbers(table: Table) -> Floats:
     """Return the table as floats, with NaN for missing cells. It may share memory with `X`."""
-    if isinstance(table.source, np.ndarray) and table.source.dtype.kind in "biuf":
+    if table.is_numeric_array:
         return np.asarray(table.source, dtype=np.float64)
     numbers = np.empty(table.shape, order="F")
     for position, column in enumerate(table):
@@ -123,10 +147,19 @@ def _as_number(cell: Any, row: int, where: str) -> float:
 
 
 def refuse_cells(
-    table: Table, invalid: np.ndarray, values: np.ndarray, rule: str, first_column: int = 0
+    table: Table, invalid: Bools, values: Any, rule: str, first_column: int = 0
 ) -> None:
-    """Raise an error naming the first invalid cell, if any, and the rule that it breaks."""
-    if invalid.any():
-        row, position = np.unravel_index(invalid.argmax(), invalid.shape)
-        where = table.describe(first_column + int(position))
-        raise ValueError(f"{rule} Row {row} of {where} holds {values[row, position]:.10g}.")
+    """Raise an error naming the first invalid cell, if any, and the rule that it breaks.
+
+    For sparse `values`, `invalid` marks the stored entries.
+    """
+    if not invalid.any():
+        return
+    first = invalid.argmax()
+    if sparse.issparse(values):
+        row, position = values.indptr.searchsorted(first, "right") - 1, values.indices[first]
+    else:
+        row, position = np.unravel_index(first, invalid.shape)
+    where = table.describe(first_column + int(position))
+    value = f"{values[row, position]:.10g}".replace("nan", "NaN")
+    raise ValueError(f"{rule} Row {row} of {where} holds {value}.")

@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 
 from mixest._input.blocks import check_two_blocks, column_words
+from mixest._input.counts import LARGEST_COUNT, check_counts
 from mixest._input.parameters import check_integer
 from mixest._input.tables import Table, read_numbers, refuse_cells
 from mixest._types import Bools, Floats, Ints
 
 type Trials = int | Literal["columns"] | None
 
-MOST_TRIALS = 10**12
 
 _SUCCESS_WORDS = {"success", "successes", "hits", "heads", "events", "cases", "alt"}
 _TRIAL_WORDS = {"trial", "trials", "n", "total", "totals", "depth", "attempts", "tosses", "size"}
@@ -37,7 +37,7 @@ def check_n_trials(n_trials: object) -> Trials:
         return None
     if isinstance(n_trials, str) and n_trials == "columns":
         return "columns"
-    return check_integer("n_trials", n_trials, 1, MOST_TRIALS, otherwise="None, 'columns'")
+    return check_integer("n_trials", n_trials, 1, LARGEST_COUNT, otherwise="None, 'columns'")
 
 
 def read_tosses(table: Table, n_trials: Trials) -> Tosses:
@@ -56,14 +56,6 @@ def read_tosses(table: Table, n_trials: Trials) -> Tosses:
         refuse_cells(table, values > n_trials, values, rule)
         successes, trials = values, n_trials * ~missing
     return Tosses(successes.astype(np.int64), trials.astype(np.int64), missing)
-
-
-def check_counts(table: Table, values: Floats, advice: str = "") -> None:
-    refuse_cells(
-        table, values < 0, values, f"Negative values in data: X holds counts. {advice}".strip()
-    )
-    rule = f"X holds counts, which are whole numbers up to {MOST_TRIALS:.0e}. {advice}".strip()
-    refuse_cells(table, (values != np.floor(values)) | (values > MOST_TRIALS), values, rule)
 
 
 def _split(table: Table, values: Floats, missing: Bools) -> tuple[Floats, Floats]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mixest._optimize.progress import Checkpoint, never
 from mixest._types import Floats
 
 type EMStep = Callable[[Floats], tuple[Floats, Floats]]
@@ -53,6 +54,7 @@ def accelerated_em(
     max_iter: int,
     lead: float = np.inf,
     record: float = -np.inf,
+    stop: Checkpoint = never,
 ) -> list[Ascent]:
     """Climb from each of the stacked `points`; no objective ever falls.
 
@@ -97,9 +99,9 @@ def accelerated_em(
         left = recent_gain + plain_gain * longest_taken
         arrived = left <= resolvable(tol, objectives, points.dtype)
         hopeless = (
-            objectives + _CATCH_UP_WINDOWS * recent_gain < max(history[-1].max(), record) - lead
+            objectives + _CATCH_UP_WINDOWS * recent_gain < history[-1].max(initial=record) - lead
         )
-        stopped = arrived | hopeless | (iteration == max_iter)
+        stopped = arrived | hopeless | (stop() or iteration == max_iter)
         if stopped.any():
             ends[running[stopped]] = points[stopped]
             lengths[running[stopped]] = iteration

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve, eigh
 
 from mixest._optimize.em import Ascent, EMStep, resolvable
+from mixest._optimize.progress import Checkpoint, never
 from mixest._types import Floats
 
 _LEAST_DAMPING = 1e-9
@@ -24,7 +25,13 @@ class Quadratic:
 
 
 def newton(
-    step: EMStep, expand: Callable[[Floats], Quadratic], start: Ascent, *, tol: float, max_iter: int
+    step: EMStep,
+    expand: Callable[[Floats], Quadratic],
+    start: Ascent,
+    *,
+    tol: float,
+    max_iter: int,
+    stop: Checkpoint = never,
 ) -> Ascent:
     """Continue `start` by damped Newton steps, up to `max_iter` iterations in all.
 
@@ -33,7 +40,7 @@ def newton(
     """
     point, trace = start.point, list(start.trace)
     damping = _LEAST_DAMPING
-    while len(trace) <= max_iter:
+    while len(trace) <= max_iter and not stop():
         threshold = float(resolvable(tol, trace[-1]))
         quadratic = expand(point)
         if not len(quadratic.gradient):

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import cache
+from itertools import takewhile
 
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
+
+from mixest._optimize.progress import Checkpoint
 
 
 @cache
@@ -34,3 +37,17 @@ def run_tasks[Result](
     with single_threaded_blas():
         parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
         yield from parallel(delayed(_run)(task) for task in tasks)
+
+
+def run_until_stopped[Result](
+    tasks: Iterable[Callable[[], Result]], n_jobs: int | None, stop: Checkpoint
+) -> list[Result]:
+    """Report each finished task to `stop`; once it says so, start no more."""
+    results: list[Result] = []
+    stopped = False
+    pending = takewhile(lambda _: not stopped, tasks)
+    for result in run_tasks(pending, n_jobs):
+        if not stopped:
+            results.append(result)
+            stopped = stop()
+    return results

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from mixest._optimize.em import Ascent, resolvable
+from mixest._optimize.progress import Checkpoint, never
 from mixest._types import Floats
 
 _MEMORY = 30
@@ -23,14 +24,20 @@ type Precondition = Callable[[Floats, Floats], Floats]
 
 
 def quasi_newton(
-    evaluate: Evaluate, precondition: Precondition, point: Floats, *, tol: float, max_iter: int
+    evaluate: Evaluate,
+    precondition: Precondition,
+    point: Floats,
+    *,
+    tol: float,
+    max_iter: int,
+    stop: Checkpoint = never,
 ) -> Ascent:
     """Climb until two steps in a row promise less than `tol`; the objective never falls."""
     objective, gradient = evaluate(point)
     trace = [objective]
     history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
     small_steps = 0
-    while len(trace) <= max_iter:
+    while len(trace) <= max_iter and not stop():
         direction = _direction(gradient, history, partial(precondition, point))
         promise = float(np.vdot(gradient, direction))
         negligible = promise <= resolvable(tol, objective)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixest._optimize.parallel import run_tasks
+from mixest._optimize.parallel import run_until_stopped
+from mixest._optimize.progress import Checkpoint
 from mixest._types import Floats
 
 _FEWEST_AGREEING = 4
 _AGREEING_SHARE = 0.25
-_MOST_ROUNDS = 12
 
 
 @dataclass(frozen=True)
@@ -39,18 +39,20 @@ def search_in_rounds(
     *,
     margin: float,
     patience: int,
+    most_rounds: int,
     n_jobs: int | None,
+    stop: Checkpoint,
 ) -> list[Outcome]:
     """Add rounds until the starts agree, or `patience` rounds in a row gain under `margin`."""
     outcomes = list(outcomes)
     idle_rounds = 0
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(most_rounds):
         before = max((outcome.objective for outcome in outcomes), default=-np.inf)
-        for batch in run_tasks(propose(outcomes), n_jobs):
+        for batch in run_until_stopped(propose(outcomes), n_jobs, stop):
             outcomes += batch
         gained = max(outcome.objective for outcome in outcomes) > before + margin
         idle_rounds = 0 if gained else idle_rounds + 1
-        if idle_rounds >= patience or starts_agree(outcomes, margin):
+        if idle_rounds >= patience or starts_agree(outcomes, margin) or stop():
             break
     return outcomes
 
@@ -58,7 +60,9 @@ def search_in_rounds(
 def distinct_leaders(outcomes: Sequence[Outcome], margin: float) -> list[int]:
     """Return the position of one outcome for each optimum, best first."""
     leaders: list[int] = []
-    for position in np.argsort([-outcome.objective for outcome in outcomes], kind="stable"):
+    for position in np.argsort(
+        [-outcome.objective for outcome in outcomes], kind="stable"
+    ).tolist():
         if not leaders or outcomes[position].objective < outcomes[leaders[-1]].objective - margin:
-            leaders.append(int(position))
+            leaders.append(position)
     return leaders

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
+from mixest._optimize.progress import Checkpoint, never
 from mixest._types import Floats, Ints
 
 _WARM_UP_STEPS = 4
@@ -64,7 +65,12 @@ class WeightsProblem:
 
 
 def solve_weights(
-    problem: WeightsProblem, start: Floats | None = None, *, tol: float, max_iter: int = 200
+    problem: WeightsProblem,
+    start: Floats | None = None,
+    *,
+    tol: float,
+    max_iter: int = 200,
+    stop: Checkpoint = never,
 ) -> SimplexSolution:
     """Take Newton steps on a working set until the duality gap is below `tol`."""
     total = problem.total
@@ -76,7 +82,7 @@ def solve_weights(
         gradient = problem.gradient(weights, densities)
         # By Jensen's inequality, no weights can gain more than this.
         gap = max(total * float(np.log(gradient.max() / total)), 0.0)
-        if gap <= threshold or len(trace) > max_iter:
+        if gap <= threshold or len(trace) > max_iter or stop():
             return SimplexSolution(weights, trace[-1], gap, np.array(trace), gap <= threshold)
         working = _working_set(weights, gradient, total)
         change = np.zeros_like(weights)

@@ -6,17 +6,18 @@ from itertools import batched
 
 import numpy as np
 
-from mixest._families.derivatives import expand, newton_cost
 from mixest._families.likelihood import CellLikelihood
 from mixest._families.table import CellTable
 from mixest._optimize.em import Ascent, accelerated_em
 from mixest._optimize.finish import finish
 from mixest._optimize.parallel import run_tasks
+from mixest._optimize.progress import Checkpoint
 from mixest._optimize.restarts import Outcome, distinct_leaders, starts_agree
 from mixest._starts.search import Search
 from mixest._types import Floats
 
 _SAMPLE_ROWS_PER_CLASS = 600
+_DRAWS_PER_CELL = 5
 _FEWEST_SAMPLE_ROWS = 4000
 _SECOND_SAMPLE_FACTOR = 16
 _PATIENCE = 3
@@ -37,30 +38,38 @@ class Fit:
     outcomes: list[Outcome]
 
 
-def maximize(search: Search, n_init: int | None, tol: float, rng: np.random.Generator) -> Fit:
+def maximize(
+    search: Search, n_init: int | None, tol: float, rng: np.random.Generator, stop: Checkpoint
+) -> Fit:
     """Fit `search.table` from `n_init` starts, or from as many as it takes when that is None."""
-    size = max(_SAMPLE_ROWS_PER_CLASS * search.n_components, _FEWEST_SAMPLE_ROWS)
+    size = _sample_size(search.table, search.plan.n_components)
     first = replace(search, table=_sample(search.table, size, rng))
     last = first
     if n_init is not None:
-        outcomes = first.run_exactly(n_init, rng)
+        outcomes = first.run_exactly(n_init, rng, stop)
     else:
-        outcomes = first.run_until_settled(rng, _PATIENCE)
-        if first.table is not search.table and not starts_agree(outcomes, first.margin):
+        outcomes = first.run_until_settled(rng, stop, _PATIENCE)
+        if first.table is not search.table and not (starts_agree(outcomes, first.margin) or stop()):
             # The sample could not tell the optima apart, so look again with more rows.
             last = replace(search, table=_sample(search.table, _SECOND_SAMPLE_FACTOR * size, rng))
             outcomes = _rescored(last.likelihood, outcomes, search.n_jobs)
-            outcomes = last.run_until_settled(rng, 1, outcomes)
+            outcomes = last.run_until_settled(rng, stop, 1, outcomes)
 
     lead = _FINALIST_LEAD if last.table is search.table else _SAMPLED_FINALIST_LEAD
     leaders = distinct_leaders(outcomes, last.margin / 3)[:_MOST_FINALISTS]
     bar = outcomes[leaders[0]].objective - lead
     finalists = [leader for leader in leaders if outcomes[leader].objective >= bar]
-    likelihood = CellLikelihood(search.table.astype(np.float64), search.smoothing)
+    likelihood = search.plan.likelihood(search.table.astype(np.float64), search.plan.smoothing)
     outcomes = _rescored(likelihood, outcomes, search.n_jobs)
     # Whichever start scores best on the whole table must be among those that go on.
     finalists = list(dict.fromkeys([*finalists, distinct_leaders(outcomes, 0)[0]]))
-    return _finish_best(likelihood, outcomes, finalists, tol, search.max_iter)
+    return _finish_best(likelihood, outcomes, finalists, tol, search.max_iter, stop)
+
+
+def _sample_size(table: CellTable, k: int) -> int:
+    rows_per_draw = table.totals[0] / table.totals[1:].sum()
+    per_class = _DRAWS_PER_CELL * len(table.totals) * rows_per_draw
+    return int(max(k * max(per_class, _SAMPLE_ROWS_PER_CLASS), _FEWEST_SAMPLE_ROWS))
 
 
 def _sample(table: CellTable, size: int, rng: np.random.Generator) -> CellTable:
@@ -93,6 +102,7 @@ def _finish_best(
     finalists: list[int],
     tol: float,
     max_iter: int,
+    stop: Checkpoint,
 ) -> Fit:
     points = likelihood.point(np.array([outcomes[position].parameters for position in finalists]))
     ascents = accelerated_em(
@@ -101,16 +111,10 @@ def _finish_best(
         tol=max(tol, _PLAYOFF_TOL),
         max_iter=min(_PLAYOFF_ITERATIONS, max_iter // 2) if len(finalists) > 1 else 0,
         lead=10 * _PLAYOFF_TOL,
+        stop=stop,
     )
     winner = int(np.argmax([ascent.objective for ascent in ascents]))
-    ascents[winner] = finish(
-        likelihood.step,
-        partial(expand, likelihood),
-        ascents[winner],
-        newton_cost=newton_cost(likelihood.table, len(points[0])),
-        tol=tol,
-        max_iter=max_iter,
-    )
+    ascents[winner] = finish(likelihood, ascents[winner], tol=tol, max_iter=max_iter, stop=stop)
     outcomes = outcomes.copy()
     for position, ascent in zip(finalists, ascents, strict=True):
         outcomes[position] = replace(outcomes[position], objective=ascent.objective)

@@ -41,7 +41,7 @@ def _closest_pairs(likelihood: CellLikelihood, points: Floats) -> tuple[Ints, In
 
 def _merged(points: Floats, first: Ints, second: Ints) -> Floats:
     """Return (n_starts, n_pairs, k - 1, n_columns): each point with each of its pairs merged."""
-    starts, pairs = np.indices(first.shape)
+    starts, pairs = np.ix_(range(len(first)), range(first.shape[1]))
     others = np.arange(points.shape[1] - 1)
     candidates = points[starts[..., None], others + (others >= second[..., None])]
     candidates[starts, pairs, first] = np.hypot(points[starts, first], points[starts, second])

@@ -29,7 +29,7 @@ def row_starts(table: CellTable, n_starts: int, k: int, rng: np.random.Generator
     return _with_equal_weights(table, (table.counts(rows).T + prior).reshape(n_starts, k, -1))
 
 
-def _jitter(table: CellTable, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+def jitter(table: CellTable, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
     """Factors that shift a typical row's log density by about one."""
     draws_per_row = table.totals[1:].sum() / table.totals[0]
     return np.exp(rng.standard_normal(shape) / np.sqrt(max(draws_per_row, 1)))
@@ -37,14 +37,16 @@ def _jitter(table: CellTable, shape: tuple[int, ...], rng: np.random.Generator) 
 
 def central_starts(table: CellTable, n_starts: int, k: int, rng: np.random.Generator) -> Floats:
     """Start every class near the marginal shares, and let the data pull them apart."""
-    jitter = _jitter(table, (n_starts, k, len(table.totals)), rng)
-    return _with_equal_weights(table, marginal_shares(table) * jitter)
+    factors = jitter(table, (n_starts, k, len(table.totals)), rng)
+    return _with_equal_weights(table, marginal_shares(table) * factors)
 
 
 def split_starts(
     table: CellTable, parameters: Floats, n_starts: int, rng: np.random.Generator
 ) -> Floats:
     """Split every class in two, in a random direction."""
-    jitter = _jitter(table, (n_starts, *parameters.shape), rng)
-    jitter[..., 0] = 1
-    return table.cells.normalize(np.concatenate([parameters * jitter, parameters / jitter], axis=1))
+    factors = jitter(table, (n_starts, *parameters.shape), rng)
+    factors[..., 0] = 1
+    return table.cells.normalize(
+        np.concatenate([parameters * factors, parameters / factors], axis=1)
+    )

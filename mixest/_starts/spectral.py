@@ -31,9 +31,10 @@ def spectral_starts(table: CellTable, n_starts: int, k: int, rng: np.random.Gene
     rows = rng.permutation(table.n_rows)[:_MOST_ROWS]
     spreads = np.sqrt(shares[columns] * (1 - shares[columns]))
     answered = (cells.items == items[:, None]) @ table.expansion
-    features = table.features[:, rows].astype(table.expansion.dtype)
     centring = table.expansion[columns] - shares[columns, None] * answered[item_of_column]
-    scores = (centring / spreads[:, None]).astype(features.dtype) @ features
+    needed = np.flatnonzero(centring.any(axis=0))
+    features = table.features[needed][:, rows].astype(table.expansion.dtype)
+    scores = (centring[:, needed] / spreads[:, None]).astype(features.dtype) @ features
     weights = (table.weights[rows] / table.weights[rows].sum()).astype(features.dtype)
 
     for start in starts:

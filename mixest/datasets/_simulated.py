@@ -6,6 +6,7 @@ import numpy as np
 
 from mixest._families.multinomial import draw_documents
 from mixest._families.product import draw_answers
+from mixest._input.counts import LARGEST_COUNT
 from mixest._input.effects import MOST_CONDITIONS
 from mixest._input.matrices import check_correlation
 from mixest._input.parameters import (
@@ -16,7 +17,6 @@ from mixest._input.parameters import (
     make_generator,
     reject,
 )
-from mixest._input.tosses import MOST_TRIALS
 from mixest._types import Floats, Ints, Seed
 from mixest.mash.likelihood import Prior
 from mixest.mash.patterns import Factor, canonical_patterns, check_grid, check_patterns
@@ -44,7 +44,7 @@ def _classes(n_samples: int, weights: Any, k: int, rng: np.random.Generator) -> 
 def _per_row(name: str, value: Any, n_samples: int) -> Ints:
     accepts = f"a whole number, or {n_samples} of them, one per row"
     counts = check_floats(name, value, accepts)
-    invalid = (counts < 0) | (counts > MOST_TRIALS) | (counts % 1 != 0)
+    invalid = (counts < 0) | (counts > LARGEST_COUNT) | (counts % 1 != 0)
     if counts.shape not in {(), (n_samples,)} or invalid.any():
         reject(name, accepts, value)
     return np.broadcast_to(counts.astype(np.int64), n_samples)

@@ -209,6 +209,6 @@ def _learn(
         matrices = matrices + mixture.colouring @ mixture.colouring
     truncate = method != "ed" and mixture.shares_noise
     learned = mixture.refine(
-        matrices, truncate=truncate, tol=tol * weights.sum(), max_iter=max_iter
+        matrices, truncate=truncate, tol=tol * float(weights.sum()), max_iter=max_iter
     )
     return {f"learned_{name}": matrix for name, matrix in zip(starts, learned, strict=True)}

@@ -7,6 +7,7 @@ import numpy as np
 
 from mixest._optimize.em import Ascent, accelerated_em
 from mixest._optimize.parallel import run_tasks
+from mixest._optimize.progress import Checkpoint, never
 from mixest._optimize.quasi_newton import quasi_newton
 from mixest._optimize.simplex import SimplexSolution, WeightsProblem, solve_weights
 from mixest._types import Floats
@@ -17,7 +18,7 @@ from mixest.mash.patterns import Factor
 
 MOST_LIKELIHOODS = 2 * 10**9
 # EM on hundreds of near-equal components crawls; gains below this per row count as a stall.
-_EM_STALL = 1e-7
+_EM_STALL = 2e-6
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class MashProblem:
     tol: float
     max_iter: int
     n_jobs: int | None
+    stop: Checkpoint = never
 
     def __post_init__(self) -> None:
         if self.n_components * len(self.effects) > MOST_LIKELIHOODS:
@@ -58,7 +60,8 @@ class MashProblem:
         return 1 + len(self.factors) * len(self.grid)
 
     def serial(self) -> MashProblem:
-        return replace(self, n_jobs=None)
+        """The same problem, fit to be sent to a worker."""
+        return replace(self, n_jobs=None, stop=never)
 
     @cached_property
     def _column_weights(self) -> Floats:
@@ -76,10 +79,14 @@ class MashProblem:
         return WeightsProblem(likelihoods, self._column_weights, pseudo_counts), float(constant)
 
     def best_weights(
-        self, correlation: Floats, start: Floats | None, max_iter: int = 1000
+        self,
+        correlation: Floats,
+        start: Floats | None,
+        max_iter: int = 1000,
+        stop: Checkpoint = never,
     ) -> SimplexSolution:
         problem, constant = self.weights_problem(correlation)
-        found = solve_weights(problem, start, tol=self.tol, max_iter=max_iter)
+        found = solve_weights(problem, start, tol=self.tol, max_iter=max_iter, stop=stop)
         return replace(found, objective=found.objective + constant, trace=found.trace + constant)
 
     def gradient(self, correlation: Floats, weights: Floats) -> Floats:
@@ -154,7 +161,7 @@ class _Profile:
 
 def fit_weights(problem: MashProblem, correlation: Floats, weights: Floats | None) -> MashFit:
     """Plain mash: the best weights under a fixed correlation."""
-    found = problem.best_weights(correlation, weights, problem.max_iter)
+    found = problem.best_weights(correlation, weights, problem.max_iter, problem.stop)
     return MashFit(correlation, found.weights, found.gap, found.trace, found.converged)
 
 
@@ -168,6 +175,7 @@ def fit_by_profile(problem: MashProblem, correlation: Floats, weights: Floats | 
         correlation,
         tol=problem.tol,
         max_iter=problem.max_iter,
+        stop=problem.stop,
     )
     return profile.result(ascent)
 
@@ -178,7 +186,11 @@ def fit_by_alternation(
     """Solve for the weights, take an M-step in the correlation, and repeat."""
     profile = _Profile(problem, weights)
     (ascent,) = accelerated_em(
-        profile.em_step, correlation[None], tol=problem.tol, max_iter=problem.max_iter
+        profile.em_step,
+        correlation[None],
+        tol=problem.tol,
+        max_iter=problem.max_iter,
+        stop=problem.stop,
     )
     return profile.result(ascent)
 
@@ -203,8 +215,10 @@ def joint_em(problem: MashProblem, correlation: Floats, weights: Floats | None) 
         return np.array([convex.objective(shares, densities) + constant]), update[None]
 
     start = np.append(np.sqrt(np.full(size, 1 / size) if weights is None else weights), correlation)
-    stall = max(problem.tol, _EM_STALL * problem.row_weights.sum())
-    (ascent,) = accelerated_em(step, start[None], tol=stall, max_iter=problem.max_iter // 2)
+    stall = max(problem.tol, _EM_STALL * float(problem.row_weights.sum()))
+    (ascent,) = accelerated_em(
+        step, start[None], tol=stall, max_iter=problem.max_iter // 2, stop=problem.stop
+    )
     return MashFit(*unpack(ascent.point), np.inf, ascent.trace, False)
 
 

@@ -1,6 +1,5 @@
 """Building the estimator's `X` from what association software reports."""
 
-import warnings
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,6 +9,7 @@ from scipy.special import betaln, hyp2f1, ndtri_exp, stdtr
 from mixest._input.parameters import check_floats, reject
 from mixest._input.tables import Table, read_numbers, read_table, refuse_cells
 from mixest._types import Floats
+from mixest._warn import warn
 
 
 def stack_effects(
@@ -100,11 +100,9 @@ def _errors_from_p_values(table: Table, estimates: Floats, p_values: Floats) -> 
     refuse_cells(table, (p_values <= 0) | (p_values > 1), p_values, rule)
     silent = (p_values == 1) | (estimates == 0)
     if silent.any():
-        warnings.warn(
+        warn(
             f"{silent.sum():,} cell(s) have p = 1 or an estimate of 0, which implies no "
-            "standard error. They are left missing.",
-            UserWarning,
-            stacklevel=3,
+            "standard error. They are left missing."
         )
     z = -ndtri_exp(np.log(p_values) - np.log(2))
     return np.abs(estimates) / np.where(silent, np.nan, z)

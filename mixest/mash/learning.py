@@ -85,7 +85,7 @@ class Deconvolution:
             )
             for block in self.effects.blocks()
         )
-        precision = total / self.weights.sum()
+        precision = np.asarray(total) / self.weights.sum()
         # A condition that these rows never show has no precision of its own.
         return _power(precision + 1e-12 * np.trace(precision) * np.eye(len(precision)), -0.5)
 

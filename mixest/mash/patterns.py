@@ -38,9 +38,9 @@ def canonical_patterns(conditions: int | Sequence[str]) -> dict[str, Floats]:
     else:
         names = [str(name) for name in conditions]
         size = check_integer("the number of conditions", len(names), 1, MOST_CONDITIONS)
-    shared = {"equal_effects": np.ones((size, size))}
+    shared: dict[str, Floats] = {"equal_effects": np.ones((size, size))}
     shared |= {f"simple_het_{step}": exchangeable(size, step / 4) for step in (1, 2, 3)}
-    patterns = {"identity": np.eye(size)}
+    patterns: dict[str, Floats] = {"identity": np.eye(size)}
     for name, unit in zip(names, np.eye(size), strict=True):
         # A condition may itself be called "null" or "identity".
         while name in patterns or name in shared or name == "null":

@@ -7,7 +7,7 @@ import numpy as np
 
 from mixest._input.matrices import check_correlation
 from mixest._input.parameters import check_floats
-from mixest._optimize.parallel import run_tasks
+from mixest._optimize.parallel import run_until_stopped
 from mixest._types import Floats
 from mixest.mash.correlation import random_correlation, with_structure
 from mixest.mash.fitting import METHODS, MashFit, MashProblem
@@ -24,7 +24,7 @@ def correlation_starts(
     size = study.effects.n_conditions
     rough = study.rough_correlation()
     if given is None:
-        starts = {"auto": [rough], "identity": [np.eye(size)], "random": []}[init]
+        starts = [] if init == "random" else [rough if init == "auto" else np.eye(size)]
     else:
         name = "correlation_init"
         values = check_floats(name, given, "a number, a correlation matrix, or a list of either")
@@ -41,7 +41,7 @@ def fit_from_each(
         fits = [METHODS[method](problem, starts[0], weights)]
     else:
         tasks = (partial(METHODS[method], problem.serial(), start, weights) for start in starts)
-        fits = list(run_tasks(tasks, problem.n_jobs))
+        fits = run_until_stopped(tasks, problem.n_jobs, problem.stop)
     values, vectors = np.linalg.eigh(max(fits, key=lambda fit: fit.objective).correlation)
     if values[0] < _NEARLY_SINGULAR:
         condition = study.describe(int(np.abs(vectors[:, 0]).argmax()))
