@@ -6,15 +6,17 @@ import numpy as np
 
 from mixest._estimators.base import Fitting
 from mixest._estimators.coins import CoinMixture
-from mixest._estimators.discrete import FreeMixture, check_outcome_count, warn_not_identifiable
+from mixest._estimators.free import FreeMixture
+from mixest._estimators.summary import Estimates
 from mixest._families.binomial import coin_parameters, success_probabilities
+from mixest._families.table import CellTable
 from mixest._input.parameters import check_floats, check_probabilities
 from mixest._input.tables import Table
 from mixest._input.tosses import Trials
 from mixest._starts.coins import npmle_starts
 from mixest._starts.random import central_starts, row_starts
 from mixest._starts.search import Kind
-from mixest._types import Floats, Ints, Seed
+from mixest._types import Floats, Seed
 from mixest.moments.coins import prony_from_counts
 
 _NPMLE = Kind("npmle", npmle_starts, repeatable=False)
@@ -62,6 +64,10 @@ class BinomialMixture(CoinMixture, FreeMixture):
         The total over the training rows, without the smoothing term. With `n_trials=None` it
         is that of the sequences of tosses, so it has no binomial coefficients.
     n_parameters_ : int
+    max_trials_ : ndarray of shape (d,)
+        The most trials in any training row.
+    empty_classes_, duplicate_classes_ : lists
+        The classes that hold no row, and the pairs that are the same. `fit` warns of either.
     converged_ : bool
     n_iter_ : int
     objective_trace_ : ndarray
@@ -130,12 +136,30 @@ class BinomialMixture(CoinMixture, FreeMixture):
         if d > 1:
             kinds[0] = Kind("merged", central_starts, pooled=True)
         parameters = self._estimate_classes(cells, constant, kinds, start, fitting)
-        self.n_parameters_ -= k * int((~trials.any(axis=0)).sum())
-        _check_trial_count(k, self.n_parameters_, trials.max(axis=0))
+        self.probabilities_ = success_probabilities(parameters).copy()
 
-        probabilities = success_probabilities(parameters)
-        order = probabilities.mean(axis=1).argsort(kind="stable")
-        self.weights_, self.probabilities_ = parameters[order, 0], probabilities[order]
+    def _sort_keys(self, weights: Floats, parameters: Floats) -> Floats:
+        return success_probabilities(parameters).mean(axis=1)
+
+    def _why_not_identifiable(self, table: CellTable) -> str | None:
+        k, trials = len(self.weights_), self.max_trials_
+        if trials.sum() == trials.max() < 2 * k - 1:
+            return (
+                f"{k} coins need rows with at least {2 * k - 1} trials, "
+                f"and no row has more than {trials.max()}"
+            )
+        return self._too_many_parameters(np.log1p(trials).sum(), "rows of counts")
+
+    def _estimates(self) -> Estimates:
+        d = self.probabilities_.shape[1]
+        names = getattr(self, "feature_names_in_", [f"x{position}" for position in range(d)])
+        labels = ["share"]
+        for name in names[:d]:
+            labels += ["", "P(success)" if d == 1 else f"P(success in {name})"]
+        return Estimates(self._parameters(), labels, range(0, 2 * d + 1, 2))
+
+    def _named(self, values: np.ndarray) -> dict[str, Any]:
+        return {"weights": values[:, 0], "probabilities": success_probabilities(values)}
 
     def _given_start(self, k: int, d: int) -> Floats | None:
         if self.probabilities_init is None:
@@ -145,13 +169,3 @@ class BinomialMixture(CoinMixture, FreeMixture):
         given = given[:, None] if given.ndim == 1 else given
         probabilities = check_probabilities(name, given, (k, d), sum_to_one=False)
         return coin_parameters(np.full(k, 1 / k), probabilities)
-
-
-def _check_trial_count(k: int, n_parameters: int, most_trials: Ints) -> None:
-    if most_trials.sum() == most_trials.max() < 2 * k - 1:
-        warn_not_identifiable(
-            f"{k} coins need rows with at least {2 * k - 1} trials, "
-            f"and no row has more than {most_trials.max()}"
-        )
-    else:
-        check_outcome_count(k, n_parameters, np.log1p(most_trials).sum(), "rows of counts")

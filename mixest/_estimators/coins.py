@@ -1,10 +1,12 @@
 """What the estimators of coins share: the `n_trials` layouts, in and out."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.utils import Tags
 
 from mixest._estimators.discrete import DiscreteMixture, Rows
-from mixest._families.binomial import coin_parameters, log_coefficients, toss_table
+from mixest._families.binomial import coin_parameters, toss_table
 from mixest._families.table import CellTable
 from mixest._input.rows import merge_rows
 from mixest._input.tables import Table
@@ -24,13 +26,19 @@ class CoinMixture(DiscreteMixture):
         rows, counts = merge_rows(columns, weights * tosses.trials.any(axis=1))
         refuse_empty(len(rows))
         successes, trials = tosses.successes[rows], tosses.trials[rows]
-        constant = float(counts @ self._constants(successes, trials))
-        return successes, trials, toss_table(successes, trials, counts), constant
+        cells = toss_table(successes, trials, counts)
+        self.max_trials_ = trials.max(axis=0)
+        return successes, trials, cells, float(counts @ self._constants(cells))
 
-    def _constants(self, successes: Ints, trials: Ints) -> Floats:
-        if self.n_trials is None:
-            return np.zeros(len(trials))
-        return log_coefficients(successes, trials)
+    def _constants(self, cells: CellTable) -> Floats:
+        return np.zeros(cells.n_rows) if self.n_trials is None else cells.log_orders()
+
+    def shrunken_rates(self, X: Any) -> Floats:
+        """Return each row's posterior mean chance of success, of shape (n_samples, d).
+
+        A row with few trials is pulled toward the rates that are common in the population.
+        """
+        return self.predict_proba(X) @ self.probabilities_
 
     def _parameters(self) -> Floats:
         return coin_parameters(self.weights_, self.probabilities_)
@@ -39,7 +47,7 @@ class CoinMixture(DiscreteMixture):
         tosses = read_tosses(table, check_n_trials(self.n_trials))
         successes, trials = tosses.successes, tosses.trials
         cells = toss_table(successes, trials, np.broadcast_to(1.0, len(trials)))
-        return Rows(cells, self._constants(successes, trials), trials.any(axis=1))
+        return Rows(cells, self._constants(cells), trials.any(axis=1))
 
     def _sample(
         self, n_samples: int, like: Table | None, rows: Ints, rng: np.random.Generator

@@ -3,23 +3,23 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
+from mixest._display import TextTable
 from mixest._estimators.base import Fitting, JointBlock, Mixture
-from mixest._families.likelihood import CellLikelihood, log_joint_blocks, safe_log
+from mixest._estimators.summary import Estimates
+from mixest._families.likelihood import log_joint_blocks, safe_log
 from mixest._families.table import CellTable
-from mixest._input.parameters import check_integer, check_number, check_probabilities
 from mixest._input.tables import Table
 from mixest._input.weights import row_unit
 from mixest._starts.fitting import maximize
-from mixest._starts.search import Kind, Plan, Search, given
+from mixest._starts.search import Kind, Plan, Search
 from mixest._types import Bools, Floats, Ints
 from mixest._warn import warn
 from mixest.exceptions import IdentifiabilityWarning
-
-MOST_COMPONENTS = 1000
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Rows:
 
 
 class DiscreteMixture(Mixture):
+    _size_name: ClassVar[str]
+
     n_parameters_: int
     start_kinds_: list[str]
 
@@ -41,6 +43,17 @@ class DiscreteMixture(Mixture):
     @abstractmethod
     def _parameters(self) -> Floats:
         """The fitted weights and probabilities as cell parameters."""
+
+    @abstractmethod
+    def _estimates(self) -> Estimates: ...
+
+    @abstractmethod
+    def _named(self, values: np.ndarray) -> dict[str, Any]:
+        """Split an array shaped like the estimates as the fitted attributes are split."""
+
+    @abstractmethod
+    def _grown_start(self, size: int) -> dict[str, Any]:
+        """Starting values for a larger model that has this one's likelihood."""
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Return Akaike's information criterion on `X`. Lower is better."""
@@ -52,10 +65,30 @@ class DiscreteMixture(Mixture):
         total, n_rows = self._log_likelihood(X, sample_weight)
         return float(self.n_parameters_ * np.log(n_rows) - 2 * total)
 
+    def summary(self) -> TextTable:
+        """Return the labelled class shares and profiles, which print as text or in a notebook."""
+        check_is_fitted(self)
+        title = (
+            f"{type(self).__name__}: log-likelihood {self.log_likelihood_:,.2f}, "
+            f"{self.n_parameters_:,} parameters"
+        )
+        return self._estimates().table(title, self._notes())
+
+    def _notes(self) -> list[str]:
+        return [] if self.converged_ else ["The fit has not converged."]
+
+    def _replicate_settings(self) -> dict[str, Any]:
+        """Parameters under which a bootstrap replicate is read as the training data were."""
+        return {}
+
+    def _cell_blocks(self, table: CellTable) -> Iterator[tuple[slice, Floats]]:
+        shares, coefficients = np.split(self._parameters(), [len(table.cells.items)], axis=1)
+        for rows, _, log_joint in log_joint_blocks(table, safe_log(shares), coefficients):
+            yield rows, log_joint
+
     def _joint_blocks(self, table: Table) -> Iterator[JointBlock]:
         data = self._rows(table)
-        shares, coefficients = np.split(self._parameters(), [len(data.table.cells.items)], axis=1)
-        for rows, _, log_joint in log_joint_blocks(data.table, safe_log(shares), coefficients):
+        for rows, log_joint in self._cell_blocks(data.table):
             yield JointBlock(rows, log_joint, data.constants[rows], data.observed[rows])
 
     def _estimate(
@@ -103,51 +136,8 @@ class DiscreteMixture(Mixture):
         return rng.choice(len(self.weights_), n_samples, p=self.weights_)
 
 
-class FreeMixture(DiscreteMixture):
-    """A mixture whose classes each have their own weight and their own probabilities."""
-
-    n_components: int
-    smoothing: float
-    weights_init: Any
-    probabilities_init: Any
-
-    def _check_size(self) -> int:
-        check_number("smoothing", self.smoothing, 0, 10**12)
-        return check_integer("n_components", self.n_components, 1, MOST_COMPONENTS)
-
-    def _estimate_classes(
-        self,
-        table: CellTable,
-        constant: float,
-        kinds: list[Kind],
-        start: Floats | None,
-        fitting: Fitting,
-        likelihood: type[CellLikelihood] = CellLikelihood,
-    ) -> Floats:
-        k, weights = int(self.n_components), self.weights_init
-        if weights is not None:
-            weights = check_probabilities("weights_init", weights, (k,), sum_to_one=True)
-        per_class = 1 if table.covariates is None else len(table.covariates)
-        self.n_parameters_ = (k - 1) * per_class + k * int((table.cells.sizes - 1).sum())
-        plan = Plan(k, kinds, float(self.smoothing), likelihood, weights)
-        name = self.init if self.probabilities_init is None else "given"
-        first = None if start is None else given(name, start, loosen=name != "given")
-        return self._estimate(table, constant, plan, first, fitting)
-
-
 def warn_not_identifiable(reason: str) -> None:
     warn(
-        f"The model is not identifiable: {reason}. Other parameters fit exactly as well, "
-        "so do not interpret these.",
+        f"The model is not identifiable: {reason}. Other parameters fit as well as these.",
         IdentifiabilityWarning,
     )
-
-
-def check_outcome_count(k: int, n_parameters: int, log_outcomes: float, outcomes: str) -> None:
-    """Warn if there are more parameters than the possible outcomes could determine."""
-    n_outcomes = round(np.exp(min(log_outcomes, 40)))
-    if n_parameters > n_outcomes - 1:
-        warn_not_identifiable(
-            f"{k} classes have {n_parameters} parameters, but the {n_outcomes} possible "
-            f"{outcomes} can determine only {n_outcomes - 1}"
-        )

@@ -7,6 +7,7 @@ import numpy as np
 from mixest._estimators.base import Fitting
 from mixest._estimators.coins import CoinMixture
 from mixest._estimators.discrete import warn_not_identifiable
+from mixest._estimators.summary import Estimates
 from mixest._families.binomial import success_probabilities
 from mixest._families.factors import FactorLikelihood, as_coins, gates
 from mixest._input.parameters import check_integer, check_number, check_probabilities
@@ -70,6 +71,7 @@ class FactorBinomialMixture(CoinMixture):
     """
 
     _methods = ("em", "moments")
+    _size_name = "n_factors"
 
     def __init__(
         self,
@@ -141,3 +143,15 @@ class FactorBinomialMixture(CoinMixture):
             "ratios_init", self.ratios_init, (n_factors,), sum_to_one=False
         )
         return given("given", np.append(check_number("scale_init", self.scale_init, 0, 1), ratios))
+
+    def _estimates(self) -> Estimates:
+        labels = ["scale", *(f"ratio of factor {factor}" for factor in range(len(self.ratios_)))]
+        values = np.append(self.scale_, self.ratios_)[None]
+        return Estimates(values, labels, range(len(labels)), by_class=False)
+
+    def _named(self, values: np.ndarray) -> dict[str, Any]:
+        return {"scale": values[0, 0], "ratios": values[0, 1:]}
+
+    def _grown_start(self, size: int) -> dict[str, Any]:
+        idle = np.ones(size - len(self.ratios_))
+        return {"scale_init": self.scale_, "ratios_init": np.append(self.ratios_, idle)}

@@ -3,17 +3,14 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import betaln
 from sklearn.utils import Tags
 
 from mixest._estimators.base import Fitting
-from mixest._estimators.discrete import (
-    FreeMixture,
-    Rows,
-    check_outcome_count,
-    warn_not_identifiable,
-)
-from mixest._families.multinomial import draw_documents, log_coefficients, word_table
+from mixest._estimators.discrete import Rows
+from mixest._estimators.free import FreeMixture
+from mixest._estimators.summary import Estimates
+from mixest._families.multinomial import draw_documents, word_table
+from mixest._families.table import CellTable
 from mixest._input.counts import read_word_counts
 from mixest._input.parameters import check_probabilities
 from mixest._input.rows import merge_rows, sparse_row_keys
@@ -22,9 +19,11 @@ from mixest._input.weights import refuse_empty
 from mixest._starts.random import row_starts
 from mixest._starts.search import Kind
 from mixest._starts.tempering import tempered_starts
+from mixest._statistics.fit import log_multisets
 from mixest._types import Floats, Ints, Seed
 from mixest.moments.topics import identify_topics
 
+_WORDS_SHOWN = 10
 _KINDS = [
     Kind("merged", tempered_starts, pooled=True),
     Kind("tempered", tempered_starts),
@@ -68,7 +67,9 @@ class MultinomialMixture(FreeMixture):
     probabilities_ : ndarray of shape (n_components, n_words)
     log_likelihood_ : float
         The total over the training rows, multinomial coefficients included.
-    n_parameters_, converged_, n_iter_, objective_trace_, start_objectives_, start_kinds_
+    max_words_ : int
+        The length of the longest training document.
+    n_parameters_, empty_classes_, duplicate_classes_, converged_, n_iter_, objective_trace_
         As in `ProductMixture`.
 
     Examples
@@ -130,14 +131,28 @@ class MultinomialMixture(FreeMixture):
         if self._uses_moments(start):
             found = identify_topics(counts, k, sample_weight=weights, random_state=fitting.rng)
             start = np.column_stack([found.weights, found.probabilities])
-        constant = float(weights @ log_coefficients(counts))
-        parameters = self._estimate_classes(
-            word_table(counts, weights), constant, _KINDS, start, fitting
-        )
-        _check_length(k, self.n_parameters_, table.shape[1], int(lengths[rows].max()))
+        cells, self.max_words_ = word_table(counts, weights), int(lengths[rows].max())
+        constant = float(weights @ cells.log_orders())
+        self.probabilities_ = self._estimate_classes(cells, constant, _KINDS, start, fitting)[
+            :, 1:
+        ].copy()
 
-        order = np.argsort(-parameters[:, 0], kind="stable")
-        self.weights_, self.probabilities_ = parameters[order, 0], parameters[order, 1:]
+    def _why_not_identifiable(self, table: CellTable) -> str | None:
+        longest = self.max_words_
+        if len(self.weights_) > 1 and longest < 3:
+            return (
+                f"several topics need documents of 3 words or more, and the longest has {longest}"
+            )
+        log_documents = float(log_multisets(longest, self.n_features_in_))
+        return self._too_many_parameters(log_documents, f"documents of {longest} words")
+
+    def _estimates(self) -> Estimates:
+        words = getattr(
+            self, "feature_names_in_", [f"x{word}" for word in range(self.n_features_in_)]
+        )
+        likeliest = np.argsort(-self.probabilities_, axis=1, kind="stable")[:, :_WORDS_SHOWN]
+        shown = dict.fromkeys([0, *(1 + likeliest.ravel()).tolist()])
+        return Estimates(self._parameters(), ["share", *words], list(shown))
 
     def _parameters(self) -> Floats:
         return np.column_stack([self.weights_, self.probabilities_])
@@ -145,7 +160,7 @@ class MultinomialMixture(FreeMixture):
     def _rows(self, table: Table) -> Rows:
         counts = read_word_counts(table)
         cells = word_table(counts, np.broadcast_to(1.0, table.shape[0]))
-        return Rows(cells, log_coefficients(counts), counts.sum(axis=1) > 0)
+        return Rows(cells, cells.log_orders(), counts.sum(axis=1) > 0)
 
     def _sample(
         self, n_samples: int, like: Table | None, rows: Ints, rng: np.random.Generator
@@ -163,13 +178,3 @@ class MultinomialMixture(FreeMixture):
         tags.input_tags.positive_only = True
         tags.input_tags.sparse = True
         return tags
-
-
-def _check_length(k: int, n_parameters: int, n_words: int, longest: int) -> None:
-    if k > 1 and longest < 3:
-        warn_not_identifiable(
-            f"several topics need documents of at least 3 words, and none has more than {longest}"
-        )
-    else:
-        log_documents = -np.log(longest + n_words) - betaln(longest + 1, n_words)
-        check_outcome_count(k, n_parameters, log_documents, f"documents of {longest} words")

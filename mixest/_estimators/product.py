@@ -4,18 +4,26 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Tags
 
 from mixest._estimators.base import Fitting
-from mixest._estimators.discrete import FreeMixture, Rows, check_outcome_count
-from mixest._families.likelihood import CellLikelihood
+from mixest._estimators.discrete import Rows
+from mixest._estimators.free import FreeMixture
+from mixest._estimators.summary import Estimates
 from mixest._families.product import draw_answers, tabulate
-from mixest._families.regression import RegressionLikelihood, class_priors, draw_classes
+from mixest._families.regression import draw_classes
 from mixest._families.table import CellTable
 from mixest._input.covariates import design_matrix, locate_covariates, read_covariates, standardizer
 from mixest._input.labels import MISSING, read_answers
 from mixest._input.parameters import check_probabilities, reject
-from mixest._input.survey import decode_answers, encode_survey, item_sizes, learn_survey
+from mixest._input.survey import (
+    binary_codes,
+    decode_answers,
+    encode_survey,
+    item_sizes,
+    learn_survey,
+)
 from mixest._input.tables import Table, read_numbers
 from mixest._starts.random import central_starts, uniform_starts
 from mixest._starts.search import Kind
@@ -67,8 +75,8 @@ class ProductMixture(FreeMixture):
     ----------
     weights_ : ndarray of shape (n_components,)
         The class shares, largest first.
-    categories_ : list of ndarrays
-        Each item's labels.
+    item_names_, categories_ : lists
+        Each item's name, and the array of its labels.
     probabilities_ : list of ndarrays of shape (n_components, n_categories)
         For each item, the probability of each answer in each class.
     coef_, intercept_ : ndarrays of shapes (n_components, n_covariates) and (n_components,)
@@ -78,6 +86,8 @@ class ProductMixture(FreeMixture):
     n_parameters_ : int
     n_samples_ : float
         The total weight of the training rows that hold an answer.
+    empty_classes_, duplicate_classes_ : lists
+        The classes that hold no row, and the pairs that are the same. `fit` warns of either.
     converged_ : bool
     n_iter_ : int
     objective_trace_ : ndarray
@@ -142,6 +152,8 @@ class ProductMixture(FreeMixture):
         if items.is_sparse and self._uses_moments(self.probabilities_init):
             raise ValueError("The 'hadamard' method and init need a dense X.")
         survey = learn_survey(items, covariates, self.categories, weights)
+        self.item_names_ = items.labels
+        self.covariate_names_ = [] if covariates is None else covariates.labels
         self.categories_, used = survey.categories, survey.used
         self.n_samples_ = float(survey.weights.sum())
 
@@ -156,36 +168,60 @@ class ProductMixture(FreeMixture):
             )
             start = np.column_stack([found.weights, *found.probabilities])
         cells = tabulate(survey.answers, self.categories_, used, survey.weights)
-        likelihood: type[CellLikelihood] = CellLikelihood
         if covariates is not None and survey.covariates is not None:
             means, scales = standardizer(covariates, survey.covariates, survey.weights)
             self.covariate_means_, self.covariate_scales_ = means, scales
             cells = replace(cells, covariates=design_matrix(survey.covariates, means, scales))
-            likelihood = RegressionLikelihood
         # The codes of a tall table are as large as its features.
         del survey
-        self._record(
-            cells, used, self._estimate_classes(cells, 0, _KINDS, start, fitting, likelihood)
-        )
-        if covariates is None:
-            log_patterns = np.log(cells.cells.sizes).sum()
-            check_outcome_count(k, self.n_parameters_, log_patterns, "answer patterns")
+        self._record(used, self._estimate_classes(cells, 0, _KINDS, start, fitting))
 
-    def _record(self, cells: CellTable, used: list[Bools], parameters: Floats) -> None:
-        shares, coefficients = np.split(parameters, [len(cells.cells.items)], axis=1)
-        weights = shares[:, 0]
-        if cells.covariates is not None:
-            weights = class_priors(coefficients, cells.covariates) @ cells.weights / self.n_samples_
-        order = np.argsort(-weights, kind="stable")
-        self.weights_ = weights[order]
-        every_cell = np.zeros((len(order), sum(map(len, used))))
-        every_cell[:, np.concatenate(used)] = shares[order, 1:]
-        ends = np.cumsum([len(mask) for mask in used])
-        self.probabilities_ = [item.copy() for item in np.split(every_cell, ends[:-1], axis=1)]
-        if cells.covariates is not None:
-            coefficients = coefficients[order] - coefficients[order[0]]
-            self.coef_ = coefficients[:, 1:] / self.covariate_scales_
-            self.intercept_ = coefficients[:, 0] - self.coef_ @ self.covariate_means_
+    def _record(self, used: list[Bools], parameters: Floats) -> None:
+        is_used = np.concatenate(used)
+        shares, coefficients = np.split(parameters[:, 1:], [is_used.sum()], axis=1)
+        every_cell = np.zeros((len(shares), len(is_used)))
+        every_cell[:, is_used] = shares
+        self.probabilities_ = [item.copy() for item in self._by_item(every_cell)]
+        if self.covariate_columns_:
+            coefficients = (coefficients - coefficients[0]) @ self._to_units()
+            self.intercept_, self.coef_ = coefficients[:, 0].copy(), coefficients[:, 1:].copy()
+
+    def _by_item(self, cells: np.ndarray) -> list[np.ndarray]:
+        return np.split(cells, np.cumsum([len(labels) for labels in self.categories_]), axis=1)[:-1]
+
+    def _to_units(self) -> Floats:
+        """The map from standardised intercepts and slopes to those in the covariates' units."""
+        matrix = np.diag(np.append(1, 1 / self.covariate_scales_))
+        matrix[1:, 0] = -self.covariate_means_ / self.covariate_scales_
+        return matrix
+
+    def _why_not_identifiable(self, table: CellTable) -> str | None:
+        # Each value of a covariate brings a table of its own.
+        if table.covariates is not None:
+            return None
+        return self._too_many_parameters(np.log(table.cells.sizes).sum(), "answer patterns")
+
+    def _estimates(self) -> Estimates:
+        values = np.hstack([self.weights_[:, None], *self.probabilities_])
+        unused = np.flatnonzero(~values.any(axis=0)).tolist()
+        labels = ["share"]
+        for name, answers in zip(self.item_names_, self.categories_, strict=True):
+            labels += [f"{name}: {answer}" for answer in answers.tolist()]
+        if not self.covariate_columns_:
+            return Estimates(values, labels, range(len(labels)), unused=unused)
+        labels += ["intercept", *(f"odds ratio: {name}" for name in self.covariate_names_)]
+        values = np.column_stack([values, self.intercept_, self.coef_])
+        return Estimates(values, labels, range(len(labels)), self._to_units(), unused)
+
+    def _named(self, values: np.ndarray) -> dict[str, Any]:
+        named = {"weights": values[:, 0], "probabilities": self._by_item(values[:, 1:])}
+        if q := len(self.covariate_columns_):
+            named |= {"intercept": values[:, -q - 1], "coef": values[:, -q:]}
+        return named
+
+    def _replicate_settings(self) -> dict[str, Any]:
+        categories = [labels.tolist() for labels in self.categories_]
+        return {"categories": categories, "covariates": self.covariate_columns_}
 
     def _given_start(self, k: int, used: list[Bools]) -> Floats | None:
         given = self.probabilities_init
@@ -259,31 +295,40 @@ class ProductMixture(FreeMixture):
 
     def _sample(
         self, n_samples: int, like: Table | None, rows: Ints, rng: np.random.Generator
-    ) -> tuple[np.ndarray, Ints]:
+    ) -> tuple[Any, Ints]:
         items, covariates = (None, None) if like is None else self._split(like)
-        missing = np.zeros((len(self.categories_), n_samples), dtype=bool)
-        if items is not None and not items.is_sparse:
-            for position, labels in enumerate(self.categories_):
-                missing[position] = (
-                    read_answers(items, position).codes(labels.tolist())[rows] == MISSING
-                )
-        if covariates is not None:
-            design = self._design(
-                covariates, np.isin(range(covariates.shape[0]), rows[~missing.all(axis=0)])
-            )
+        if like is not None and covariates is not None:
+            design = self._design(covariates, self._rows(like).observed)
             labels = draw_classes(self._parameters()[:, -len(design) :], design[:, rows], rng)
         elif self.covariate_columns_:
             raise ValueError("With covariates, sample needs like=X to copy them from.")
         else:
             labels = self._draw_classes(n_samples, rng)
+        if items is not None and items.is_sparse:
+            return self._sparse_sample(labels, rng), labels
         codes = np.array([draw_answers(item, labels, rng) for item in self.probabilities_])
-        codes[missing] = MISSING
+        if items is not None:
+            for position, listed in enumerate(self.categories_):
+                given = read_answers(items, position).codes(listed.tolist())[rows]
+                codes[position, given == MISSING] = MISSING
         answers = decode_answers(codes, self.categories_)
         if covariates is None:
             return answers, labels
         is_item = ~np.isin(range(self.n_features_in_), self.covariate_columns_)
         order = np.append(np.flatnonzero(is_item), self.covariate_columns_).argsort()
         return np.hstack([answers, read_numbers(covariates)[rows]])[:, order], labels
+
+    def _sparse_sample(self, labels: Ints, rng: np.random.Generator) -> Any:
+        _, codes_of_one = binary_codes(
+            self.categories_, [np.ones(len(c), bool) for c in self.categories_]
+        )
+        columns = [
+            np.flatnonzero(draw_answers(item, labels, rng) == one)
+            for item, one in zip(self.probabilities_, codes_of_one, strict=True)
+        ]
+        ends = np.cumsum([0, *map(len, columns)])
+        entries = np.ones(ends[-1], dtype=np.int8), np.concatenate(columns), ends
+        return sparse.csc_array(entries, shape=(len(labels), len(columns))).tocsr()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,6 @@
 """Coins: each column is an item with two cells, failures and successes."""
 
 import numpy as np
-from scipy.special import betaln
 
 from mixest._families.table import CellTable, make_table
 from mixest._types import Floats, Ints
@@ -14,12 +13,6 @@ def toss_table(successes: Ints, trials: Ints, weights: Floats) -> CellTable:
     features[1::2] = (trials - successes).T
     features[2::2] = successes.T
     return make_table(np.full(n_columns, 2), features, weights)
-
-
-def log_coefficients(successes: Ints, trials: Ints) -> Floats:
-    """Return the log of the number of orders in which each row's tosses could fall."""
-    logs = -np.log1p(trials) - betaln(successes + 1, trials - successes + 1)
-    return logs.sum(axis=1)
 
 
 def coin_parameters(weights: Floats, probabilities: Floats) -> Floats:

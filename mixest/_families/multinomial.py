@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import gammaln
 
 from mixest._families.table import CellTable, make_table, sparse_features
 from mixest._types import Floats, Ints
@@ -13,14 +12,6 @@ from mixest._types import Floats, Ints
 def word_table(counts: Any, weights: Floats) -> CellTable:
     """Tabulate a CSR array of shape (n_documents, n_words)."""
     return make_table(np.array([counts.shape[1]]), sparse_features(counts), weights)
-
-
-def log_coefficients(counts: Any) -> Floats:
-    """Return the log of the number of orders in which each document's words could fall."""
-    terms = sparse.csr_array(
-        (gammaln(counts.data + 1), counts.indices, counts.indptr), counts.shape
-    )
-    return gammaln(counts.sum(axis=1) + 1) - terms.sum(axis=1)
 
 
 def draw_documents(topics: Floats, labels: Ints, lengths: Ints, rng: np.random.Generator) -> Any:

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import gammaln
 
-from mixest._types import Floats, Ints
+from mixest._types import Bools, Floats, Ints
 
 type Matrix = Any  # a dense array or a SciPy sparse array
 
@@ -125,6 +126,22 @@ class CellTable:
         """Return some rows in full, as (1 + n_cells, n_rows)."""
         counts = self.expansion @ self.features[:, rows].astype(self.expansion.dtype)
         return counts.toarray() if sparse.issparse(counts) else counts
+
+    def varying_item_counts(self) -> tuple[Bools, Floats]:
+        """Return which items may be drawn other than once per row, and their counts by row."""
+        by_feature = sparse.csr_array(self.cells.item_sums(self.expansion))[1:]
+        varying = abs(by_feature[:, 1:]).sum(axis=1) > 0
+        counts = by_feature[varying] @ self.features
+        return varying, counts.toarray() if sparse.issparse(counts) else counts
+
+    def log_orders(self) -> Floats:
+        """Return the log of the number of orders in which each row's draws could fall."""
+        if sparse.issparse(self.features):
+            repeats = self.features.copy()
+            repeats.data = gammaln(repeats.data + 1)
+        else:
+            repeats = gammaln(self.features + 1.0)
+        return gammaln(self.varying_item_counts()[1] + 1).sum(axis=0) - repeats.sum(axis=0)
 
     def take(self, rows: Ints, weights: Floats) -> CellTable:
         features = self.features[:, rows]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mixest._input.parameters import reject
-from mixest._input.tables import MISSING_MARKERS, Table, clean_value, locate
+from mixest._input.tables import MISSING_MARKERS, Table, clean_value
 from mixest._types import Bools, Ints
 from mixest._warn import warn
 
@@ -183,7 +183,7 @@ def check_categories(categories: Any, table: Table) -> list[list[Any] | None]:
     if isinstance(categories, str) and categories == "auto":
         return [None] * n_columns
     if isinstance(categories, list | tuple | np.ndarray) and len(categories) == n_columns:
-        categories = dict(enumerate(categories))
+        categories = dict(zip(table.positions or range(n_columns), categories, strict=True))
     if not isinstance(categories, Mapping):
         reject("categories", accepts, categories)
     declared: list[list[Any] | None] = [None] * n_columns
@@ -193,7 +193,7 @@ def check_categories(categories: Any, table: Table) -> list[list[Any] | None]:
         labels = [clean_value(label) for label in given]
         if None in labels or len(set(map(label_key, labels))) < len(labels):
             reject("categories", accepts, categories)
-        declared[locate("categories", column, table.names, n_columns)] = labels
+        declared[table.locate("categories", column)] = labels
     return declared
 
 

@@ -101,3 +101,9 @@ def make_generator(random_state: object) -> np.random.Generator:
     reject(
         "random_state", "None, a non-negative integer, a Generator or a RandomState", random_state
     )
+
+
+def check_level(level: object) -> float:
+    if not (is_number(level) and 0 < level < 1):
+        reject("level", "a number strictly between 0 and 1, such as 0.95", level)
+    return float(level)

@@ -46,6 +46,17 @@ class Table:
     def row_names(self) -> Any:
         return None if self.names is None else nw.maybe_get_index(self.source)
 
+    @property
+    def labels(self) -> list[str]:
+        """The columns' names, or scikit-learn's stand-ins for them."""
+        return self.names or [f"x{position}" for position in self.positions or range(self.shape[1])]
+
+    def locate(self, parameter: str, column: object) -> int:
+        """Find a column given by name, or by its position in the whole of X."""
+        if self.positions and is_integer(column):
+            column = self.positions.index(column) if column in self.positions else f"{column}"
+        return locate(parameter, column, self.names, self.shape[1])
+
     def describe(self, position: int) -> str:
         """Name a column for a message."""
         if self.names:

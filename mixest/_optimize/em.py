@@ -106,10 +106,10 @@ def accelerated_em(
             ends[running[stopped]] = points[stopped]
             lengths[running[stopped]] = iteration
             converged[running[arrived]] = True
-            state = running, points, updates, objectives, longest_allowed, longest_taken
-            running, points, updates, objectives, longest_allowed, longest_taken = (
-                array[~stopped] for array in state
-            )
+            going = ~stopped
+            running, points, updates = running[going], points[going], updates[going]
+            objectives = objectives[going]
+            longest_allowed, longest_taken = longest_allowed[going], longest_taken[going]
             if not len(running):
                 break
 

@@ -30,23 +30,26 @@ def _run[Result](task: Callable[[], Result]) -> Result:
 
 
 def run_tasks[Result](
-    tasks: Iterable[Callable[[], Result]], n_jobs: int | None
+    tasks: Iterable[Callable[[], Result]], n_jobs: int | None, prefer: str = "threads"
 ) -> Iterator[Result]:
     """Yield the tasks' results in order, holding few at a time. Tasks carry their own seeds."""
     # The outer limit keeps threads from restoring each other's settings out of order.
     with single_threaded_blas():
-        parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
+        parallel = Parallel(n_jobs, prefer=prefer, return_as="generator")
         yield from parallel(delayed(_run)(task) for task in tasks)
 
 
 def run_until_stopped[Result](
-    tasks: Iterable[Callable[[], Result]], n_jobs: int | None, stop: Checkpoint
+    tasks: Iterable[Callable[[], Result]],
+    n_jobs: int | None,
+    stop: Checkpoint,
+    prefer: str = "threads",
 ) -> list[Result]:
     """Report each finished task to `stop`; once it says so, start no more."""
     results: list[Result] = []
     stopped = False
     pending = takewhile(lambda _: not stopped, tasks)
-    for result in run_tasks(pending, n_jobs):
+    for result in run_tasks(pending, n_jobs, prefer):
         if not stopped:
             results.append(result)
             stopped = stop()
